@@ -1,0 +1,1 @@
+"""Reading, checking, splitting and writing users' data. Nothing here imports torch."""

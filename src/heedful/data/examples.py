@@ -1,0 +1,74 @@
+"""The examples that each task learns from, and the record of reading them."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+TASKS = ("generate", "tag", "classify", "translate")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Running text to learn to continue, white space intact."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tagged:
+    """A sentence with one tag for each word: IOB2, or bare labels such as CITY."""
+
+    words: tuple[str, ...]
+    tags: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """A text and its class."""
+
+    text: str
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A text and its translation."""
+
+    source: str
+    target: str
+
+
+Example = Document | Tagged | Labelled | Pair
+E = TypeVar("E", bound=Example)
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Why a row was left out. Lines count from 1."""
+
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """The columns that the user chose, each by header or by number from 1."""
+
+    text: str | int | None = None
+    label: str | int | None = None
+    source: str | int | None = None
+    target: str | int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset(Generic[E]):
+    """What was read: the usable examples, and one problem for each row left out."""
+
+    examples: list[E]
+    problems: list[Problem] = field(default_factory=list)
+    languages: tuple[str, str] | None = None
+    # How the files were understood (which columns, which tag scheme), to show the user.
+    notes: list[str] = field(default_factory=list)
