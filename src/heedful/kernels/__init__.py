@@ -1,0 +1,1 @@
+"""Compiled CPU kernels on plain arrays. They know nothing of models."""
