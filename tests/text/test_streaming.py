@@ -21,8 +21,8 @@ def test_characters_that_arrive_by_bytes_come_out_whole(name, request):
 
 
 def test_the_leading_space_is_kept_only_after_a_prompt(any_tokenizer):
-    assert "".join(streamed(any_tokenizer, "a", " ab a")[0]) == " ab a"
-    assert "".join(streamed(any_tokenizer, "", "ab a")[0]) == "ab a"
+    assert "".join(streamed(any_tokenizer, "a", " as a")[0]) == " as a"
+    assert "".join(streamed(any_tokenizer, "", "as a")[0]) == "as a"
 
 
 def test_a_start_token_is_no_prompt(ours):
