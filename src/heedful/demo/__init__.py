@@ -1,0 +1,1 @@
+"""All four tasks, trained and run on a small synthetic corpus."""
