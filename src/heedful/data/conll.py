@@ -1,0 +1,191 @@
+"""Tagged sentences: CoNLL files with any number of columns, and records of words and tags."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from heedful.data import names
+from heedful.data.delimited import Row
+from heedful.data.examples import Columns, Dataset, Problem, Tagged
+from heedful.data.table import Record, Table, is_number
+from heedful.errors import HeedfulError
+from heedful.text.tags import OUTSIDE, split_tag, to_iob2
+
+_CHUNK_LABELS = {"NP", "VP", "PP"}
+_CONLLU_WIDTH, _CONLLU_UPOS = 10, 3
+_CONLLU_EXTRA_ROW = re.compile(r"\d+[-.]\d+")  # a contraction whose parts follow, or an elided word
+_SPACES = re.compile(r"[ \t]+")
+
+
+def read_conll(name: str, lines: Sequence[str], columns: Columns) -> Dataset[Tagged]:
+    blocks = _blocks(lines)
+    plain = [cells for block in blocks for _, cells in block if not cells[0].startswith("#")]
+    if not plain:
+        return Dataset([])
+    width = Counter(map(len, plain)).most_common(1)[0][0]
+    if width < 2:
+        raise HeedfulError(f"{name} has only one column. Tagging needs a word and its tag on each line.")
+    table = Table(name, _take_header(blocks, width), width, iter(()), [])
+    whole = [cells for cells in plain if len(cells) == width and cells is not table.header]
+    word = _word_column(table, whole) if columns.text is None else table.find(columns.text, "text")
+    tag = _tag_column(table, whole, word) if columns.label is None else table.find(columns.label, "label")
+    if word == tag:
+        raise HeedfulError(f"{name}: column {table.describe(tag)} holds the words. Choose another with --label COL.")
+    known = _valid_tags(Counter(cells[tag] for cells in whole))
+    dataset: Dataset[Tagged] = Dataset([])
+    for block in blocks:
+        _add_sentence(dataset, table, block, word, tag, known)
+    if width > 2 or table.header:
+        dataset.notes.append(f"{name}: words in column {table.describe(word)}, tags in column {table.describe(tag)}")
+    return dataset
+
+
+def tagged_records(name: str, records: Iterable[Record], columns: Columns) -> Dataset[Tagged]:
+    """Records such as `{"tokens": [...], "tags": [...]}`."""
+    dataset: Dataset[Tagged] = Dataset([])
+    chosen: dict[tuple[str, ...], list[str]] = {}
+    for line, record in records:
+        keys = tuple(record)
+        if keys not in chosen:
+            chosen[keys] = [_key(keys, "words", columns.text), _key(keys, "tags", columns.label)]
+        words, tags = (record.get(key) for key in chosen[keys])
+        if not (isinstance(words, list | tuple) and isinstance(tags, list | tuple)):
+            fault = "needs a list of words and a list of tags, under `tokens` and `tags` or named by --text and --label"
+        elif len(words) != len(tags) or not words:
+            fault = f"has {len(words)} words and {len(tags)} tags"
+        elif not all(isinstance(tag, str) and tag.strip() for tag in tags):
+            fault = "each tag must be a name such as B-PER or O, not a number or a blank"
+        elif not all(isinstance(word, str) and word.strip() for word in words):
+            fault = "has a word that is empty or is not text"
+        else:
+            dataset.examples.append(Tagged(tuple(map(str.strip, words)), to_iob2([tag.strip() for tag in tags])))
+            continue
+        dataset.problems.append(Problem(name, line, fault))
+    return dataset
+
+
+def _key(keys: tuple[str, ...], role: str, choice: str | int | None) -> str:
+    if choice is None:
+        found = names.best_named(list(keys), role)
+        return keys[found[0]] if len(found) == 1 else ""
+    return keys[int(choice) - 1] if str(choice).isdecimal() and 1 <= int(choice) <= len(keys) else str(choice)
+
+
+def _blocks(lines: Sequence[str]) -> list[list[Row]]:
+    """The runs of lines between blank ones, as cells."""
+    blocks: list[list[Row]] = [[]]
+    for number, line in enumerate(lines, 1):
+        line = line.rstrip(" \t\r")
+        if line.strip() and not line.startswith("-DOCSTART-"):
+            cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else _SPACES.split(line.lstrip(" "))
+            blocks[-1].append((number, cells))
+        elif blocks[-1] and not _is_start_of_blank_word(lines, number):
+            blocks.append([])
+    return [block for block in blocks if block]
+
+
+def _is_start_of_blank_word(lines: Sequence[str], number: int) -> bool:
+    """A word made of spaces and a line break puts its spaces on one line and its tag on the next."""
+    return lines[number - 1].startswith(" ") and number < len(lines) and lines[number].startswith("\t")
+
+
+def _take_header(blocks: list[list[Row]], width: int) -> list[str] | None:
+    cells = blocks[0][0][1]
+    if len(cells) == width and names.best_named(cells, "words") and sum(map(names.is_usual, cells)) >= 2:
+        return blocks[0].pop(0)[1]
+    return None
+
+
+def _word_column(table: Table, rows: list[list[str]]) -> int:
+    if table.header:
+        return names.best_named(table.header, "words")[0]
+    numbered = sum(cells[0][:1].isdecimal() for cells in rows) >= 0.95 * len(rows)
+    column = int(numbered and table.width > 2)
+    if sum(" " in cells[column] for cells in rows) * 2 > len(rows):
+        raise HeedfulError(
+            f"{table.name} has whole sentences on its lines. Tagging needs a word and its tag on each line, "
+            "and a blank line between sentences."
+        )
+    return column
+
+
+def _tag_column(table: Table, rows: list[list[str]], word: int) -> int:
+    counts = {column: Counter(cells[column] for cells in rows) for column in range(word + 1, table.width)}
+    counts = {column: tags for column, tags in counts.items() if not all(map(is_number, tags))}
+    found = [column for column, tags in counts.items() if _has_scheme(tags)]
+    # CoNLL-2003 has syntactic chunks beside its entities, and a short file may have no entity at all.
+    entities = [column for column in found if not _is_chunks(counts[column])]
+    found = entities or [column for column, tags in counts.items() if set(tags) == {"O"}] or found
+    if len(found) > 1:
+        found = [outer for outer in found if all(_encloses(rows, outer, inner) for inner in found)] or found
+    if not found and word == 1 and table.width == _CONLLU_WIDTH:
+        return _CONLLU_UPOS
+    found = found or [column for column, tags in counts.items() if any(tag in tags for tag in OUTSIDE)] or list(counts)
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(
+        f"{table.describe(column)} (such as {' '.join(tag for tag, _ in counts[column].most_common(3))})"
+        for column in found[:12]
+    )
+    cause = f"the tags could be in columns {listed}" if found else "no column holds tags such as B-PER or O"
+    raise HeedfulError(f"{table.name}: {cause}. Choose with --label COL; each line needs one word and its tag.")
+
+
+def _has_scheme(tags: Counter[str]) -> bool:
+    """Whether most tags of entities have a prefix such as B-."""
+    return sum(count if split_tag(tag)[0] else -count for tag, count in tags.items() if tag not in OUTSIDE) > 0
+
+
+def _is_chunks(tags: Counter[str]) -> bool:
+    return any(split_tag(tag)[1] in _CHUNK_LABELS for tag in tags)
+
+
+def _encloses(rows: list[list[str]], outer: int, inner: int) -> bool:
+    """Whether the entities of one column lie within those of another, as in nested annotation."""
+    covered = [cells[outer] not in OUTSIDE for cells in rows if cells[inner] not in OUTSIDE]
+    return sum(covered) >= 0.95 * len(covered)
+
+
+def _valid_tags(tags: Counter[str]) -> set[str]:
+    """Among B- and I- tags, one with no prefix is a slip, such as `0` for `O`."""
+    return (
+        {tag for tag in tags if tag and (tag in OUTSIDE or split_tag(tag)[0])}
+        if _has_scheme(tags)
+        else set(tags) - {""}
+    )
+
+
+def _add_sentence(
+    dataset: Dataset[Tagged], table: Table, block: list[Row], word: int, tag: int, known: set[str]
+) -> None:
+    words: list[str] = []
+    tags: list[str] = []
+    for line, cells in block:
+        whole = len(cells) == table.width
+        hashed = cells[0].startswith("#")
+        if hashed and not (whole and word == 0 and (words or _is_hashtag_row(cells, tag, known))):
+            if not words:
+                continue  # a comment
+        elif word and _CONLLU_EXTRA_ROW.fullmatch(cells[0]):
+            continue
+        if not whole:
+            fault = f"has {len(cells)} {'column' if len(cells) == 1 else 'columns'} where the file has {table.width}"
+        elif cells[tag] not in known and not (hashed and _is_hashtag_row(cells, tag, known)):
+            fault = f"{cells[tag]!r} is not a tag like the file's others"
+        elif not cells[word]:
+            dataset.problems.append(Problem(table.name, line, "has a tag but no word, so the line is left out"))
+            continue
+        else:
+            words.append(cells[word])
+            tags.append(cells[tag])
+            continue
+        dataset.problems.append(Problem(table.name, line, f"{fault}, so its sentence is left out"))
+        return
+    if words:
+        dataset.examples.append(Tagged(tuple(words), to_iob2(tags)))
+
+
+def _is_hashtag_row(cells: list[str], tag: int, known: set[str]) -> bool:
+    """Whether a line that starts with # is a word and its tag, and not a comment."""
+    bare_label = cells[0] != "#" and cells[tag].isupper()
+    return cells[tag] in known or cells[tag] in OUTSIDE or bool(split_tag(cells[tag])[0]) or bare_label

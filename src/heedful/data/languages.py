@@ -1,0 +1,41 @@
+"""Languages as people name them in headers and file suffixes."""
+
+import re
+from pathlib import Path
+
+# The two-letter code, then other codes and names in common use.
+_KNOWN = """
+af afr afrikaans, am amh amharic, ar ara arabic, as asm assamese, bg bul bulgarian, bn ben bengali bangla,
+ca cat catalan, cs ces cze czech, cy cym welsh, da dan danish, de deu ger german deutsch, el ell greek,
+en eng english, es spa spanish español, et est estonian, eu eus basque, fa fas pes persian farsi, fi fin finnish,
+fr fra fre french français, ga gle irish, gu guj gujarati, ha hau hausa, he heb hebrew, hi hin hindi हिन्दी हिंदी,
+hr hrv croatian, hu hun hungarian, id ind indonesian, is isl icelandic, it ita italian, ja jpn japanese,
+kk kaz kazakh, km khm khmer, kn kan kannada, ko kor korean, la lat latin, lt lit lithuanian, lv lav latvian,
+ml mal malayalam, mr mar marathi, ms msa malay, my mya burmese, ne nep npi nepali, nl nld dutch, no nor norwegian,
+or ori ory odia oriya, pa pan punjabi, pl pol polish, pt por portuguese, ro ron romanian, ru rus russian,
+sa san sanskrit, si sin sinhala, sk slk slovak, sl slv slovenian, sr srp serbian, sv swe swedish, sw swa swahili,
+ta tam tamil, te tel telugu, th tha thai, tl tgl tagalog, tr tur turkish, uk ukr ukrainian, ur urd urdu,
+vi vie vietnamese, yo yor yoruba, zh zho cmn chinese, zu zul zulu
+"""
+_CODES = {name: names.split()[0] for names in _KNOWN.split(",") for name in names.split()}
+_FORMAT_SUFFIXES = {"csv", "tsv", "tab", "txt", "dat", "psv"}
+_SUFFIX = re.compile(r"(?:(.*)([._-]))??([a-zA-Z]{2,})(?:[_-](?:[A-Z]{2}|[A-Z][a-z]{3}))?")
+
+
+def language_code(name: str) -> str | None:
+    """The two-letter code for a name such as `Hindi`, `hin` or `hi`, if it is a language that we know."""
+    return _CODES.get(name.casefold())
+
+
+def language_suffix(path: Path) -> tuple[Path, str] | None:
+    """For `train.en.gz` or `train_en.txt`: the path without its language, and the suffix as a code."""
+    name = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", path.name, count=1)
+    match = _SUFFIX.fullmatch(name)
+    if not match:
+        return None
+    stem, separator, suffix = match[1] or "", match[2], match[3].lower()
+    code = language_code(suffix)
+    other_side = suffix in ("source", "target") or (separator == "." and len(suffix) <= 3)
+    if code or (other_side and suffix not in _FORMAT_SUFFIXES):
+        return path.parent / f"{stem}.*", code or suffix
+    return None

@@ -1,0 +1,65 @@
+"""What columns are usually called."""
+
+import re
+import unicodedata
+
+from heedful.data.languages import language_code
+
+# For each role, tiers of names: a column named in an earlier tier wins over one in a later tier.
+_TIERS = {
+    "text": (
+        "text",
+        "texts sentence sentences review message content body utterance tweet comment document sms query question",
+        "input description title headline prompt code",
+    ),
+    "label": ("label", "labels category class intent sentiment topic tag emotion polarity", "target output type y"),
+    "source": ("source src", "input original"),
+    "target": ("target tgt trg", "translation output reference summary"),
+    "words": ("tokens words token word form",),
+    "tags": ("ner_tags tags labels ner_tag tag label ner", "pos_tags upos pos"),
+}
+_RANKS = {
+    role: {name: rank for rank, tier in enumerate(tiers) for name in tier.split()} for role, tiers in _TIERS.items()
+}
+_PARTIAL = 10  # added to the rank of a name that is only one word of a header, as in `review_text`
+_BOOKKEEPING = {"id", "idx", "index", "no", "number", "date", "length", "score", "count"}
+
+
+def plain_name(header: str) -> str:
+    """A header with its case, spacing and camelCase evened out: `Review Text` gives `review_text`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
+    return "_".join(re.split(r"[\s_.-]+", spaced.strip().casefold()))
+
+
+def rank(header: str, role: str) -> int | None:
+    """How usual a header is for a role, lowest first; None if it does not suggest the role."""
+    name, ranks = plain_name(header), _RANKS[role]
+    if name in ranks:
+        return ranks[name]
+    words = name.split("_")
+    if len(words) > 3 or is_bookkeeping(header):
+        return None
+    return min((_PARTIAL + ranks[word] for word in words if word in ranks), default=None)
+
+
+def best_named(headers: list[str], role: str) -> list[int]:
+    """The columns whose headers suggest the role best: none, one, or several that tie."""
+    ranks = {column: found for column, header in enumerate(headers) if (found := rank(header, role)) is not None}
+    best = min(ranks.values(), default=None)
+    return [column for column, found in ranks.items() if found == best]
+
+
+def is_usual(header: str) -> bool:
+    """Whether this is exactly the usual name of some column."""
+    name = plain_name(header)
+    return name in ("id", "idx") or any(name in ranks for ranks in _RANKS.values())
+
+
+def is_bookkeeping(header: str) -> bool:
+    return plain_name(header).split("_")[-1] in _BOOKKEEPING
+
+
+def header_language(header: str) -> str | None:
+    """The language of a column called `Hindi`, `hi` or `hindi_sentence`."""
+    words = [word for word in plain_name(header).split("_") if not any(word in ranks for ranks in _RANKS.values())]
+    return language_code(words[0]) if len(words) == 1 else None
