@@ -1,0 +1,74 @@
+"""Attention itself. Full, causal and cross attention, and the RNN's, all come here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from heedful.blocks.layout import Layout
+from heedful.blocks.positions import RelativeBias
+
+Watch = Callable[[str, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Who may read whom: a row's queries read that row's keys, and with `causal` no later ones."""
+
+    queries: Layout
+    keys: Layout
+    causal: bool = False
+    relative: RelativeBias | None = None
+
+    def __getitem__(self, rows: slice) -> "Reach":
+        return Reach(self.queries[rows], self.keys[rows], self.causal, self.relative)
+
+    def mask(self, like: Tensor) -> Tensor:
+        """What to add to the `[rows, heads, queries, keys]` scores: minus infinity where reading is not allowed."""
+        allowed = self.keys.filled[:, None] | (self.keys.lengths == 0)[:, None, None]  # softmax needs one key
+        if self.causal:
+            allowed = allowed & (self._distances() <= 0)
+        mask = torch.from_numpy(np.where(allowed, np.float32(0), np.float32("-inf"))).to(like)[:, None]
+        if self.relative is not None:
+            mask = mask + self.relative(torch.from_numpy(self._distances()).to(like.device)).movedim(-1, 1)
+        return mask
+
+    def mostly_padding(self) -> bool:
+        padded = len(self.queries) * self.queries.longest * self.keys.longest
+        return len(self.queries) > 1 and padded > 3 * int(self.queries.lengths @ self.keys.lengths) + 20_000
+
+    def _distances(self) -> np.ndarray:
+        past = self.queries.past if self.queries.past.any() else self.queries.past[:1]
+        return np.arange(self.keys.longest) - (past[:, None] + np.arange(self.queries.longest))[:, :, None]
+
+
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, scale: float, watch: Watch | None = None
+) -> Tensor:
+    """softmax(Q Kᵀ · scale + mask) V, on `[tokens, heads, width]`. With `watch`, every step is computed and shown."""
+    if len(queries) == 0:
+        return queries
+    if watch is None and reach.mostly_padding():
+        return _attend_in_halves(queries, keys, values, reach, scale)
+
+    q = reach.queries.pad(queries).transpose(1, 2)
+    k, v = (reach.keys.pad(x).transpose(1, 2) for x in (keys, values))
+    if watch is None:
+        messages = F.scaled_dot_product_attention(q, k, v, reach.mask(q), scale=scale, enable_gqa=True)
+    else:
+        k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
+        scores = watch("scores", q @ k.mT * scale + reach.mask(q))
+        weights = watch("weights", scores.softmax(-1))
+        messages = weights @ v
+    return reach.queries.unpad(messages.transpose(1, 2))
+
+
+def _attend_in_halves(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, scale: float) -> Tensor:
+    """Keeps one long row from padding all the others to its length."""
+    half = len(reach.queries) // 2
+    q, k = reach.queries.starts[half], reach.keys.starts[half]
+    first = attend(queries[:q], keys[:k], values[:k], reach[:half], scale)
+    return torch.cat([first, attend(queries[q:], keys[k:], values[k:], reach[half:], scale)])

@@ -1,0 +1,1 @@
+"""Running a network: its int8 copy, searches, and the scheduler that batches them."""

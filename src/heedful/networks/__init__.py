@@ -1,0 +1,1 @@
+"""Blocks arranged into architectures: token ids in, states and scores out."""

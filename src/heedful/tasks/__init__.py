@@ -1,0 +1,1 @@
+"""For each task: examples to tensors, the loss, prediction and metrics."""
