@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from heedful.errors import HeedfulError
+
 # The two-letter code, then other codes and names in common use.
 _KNOWN = """
 af afr afrikaans, am amh amharic, ar ara arabic, as asm assamese, bg bul bulgarian, bn ben bengali bangla,
@@ -39,3 +41,13 @@ def language_suffix(path: Path) -> tuple[Path, str] | None:
     if code or (other_side and suffix not in _FORMAT_SUFFIXES):
         return path.parent / f"{stem}.*", code or suffix
     return None
+
+
+def language_pair(text: str | None) -> tuple[str, str] | None:
+    """The value of --languages, such as `en,hi`."""
+    if text is None:
+        return None
+    source, _, target = (part.strip() for part in text.partition(","))
+    if not source or not target or "," in target:
+        raise HeedfulError(f"--languages takes the source and the target, as in en,hi; not {text!r}.")
+    return language_code(source) or source, language_code(target) or target

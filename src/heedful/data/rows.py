@@ -5,8 +5,9 @@ from typing import Any
 
 from heedful.data import names
 from heedful.data.columns import ROLES, choose_columns
+from heedful.data.delimited import Row
 from heedful.data.examples import Columns, Dataset, Document, Labelled, Pair, Problem
-from heedful.data.table import Table
+from heedful.data.table import Table, is_number
 
 
 def table_examples(task: str, table: Table, columns: Columns, languages: tuple[str, str] | None) -> Dataset[Any]:
@@ -17,11 +18,14 @@ def table_examples(task: str, table: Table, columns: Columns, languages: tuple[s
     roles, first, last, needed = ROLES[task], chosen[0], chosen[-1], max(chosen) + 1
     examples: list[Any] = []
     problems = []
+    totals = rows[-1][0] if task == "classify" and _ends_in_totals(rows, last) else None
     for line, cells in rows:
         if len(cells) < needed or (len(cells) > table.width and any(map(str.strip, cells[table.width :]))):
             fault = f"has {len(cells)} {'cell' if len(cells) == 1 else 'cells'} where the table has {table.width}"
         elif cells == table.header:
             fault = "repeats the header"
+        elif line == totals:
+            fault = "is a row of totals"
         elif not (one := cells[first].strip()):
             fault = _lacks(roles[0], table)
         elif not (other := cells[last].strip()):
@@ -38,6 +42,13 @@ def table_examples(task: str, table: Table, columns: Columns, languages: tuple[s
     return Dataset(
         examples, problems, _languages(table, chosen) if task == "translate" else None, _notes(table, roles, chosen)
     )
+
+
+def _ends_in_totals(rows: list[Row], label: int) -> bool:
+    last = rows[-1][1]
+    if last[0].strip().casefold() not in ("total", "grand total") or label >= len(last) or not is_number(last[label]):
+        return False
+    return all(cells[label : label + 1] != [last[label]] for _, cells in rows[:-1])
 
 
 def _lacks(role: str, table: Table) -> str:

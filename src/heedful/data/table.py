@@ -82,7 +82,7 @@ def json_records(name: str, lines: Iterable[str], problems: list[Problem]) -> It
 
 def records_table(name: str, records: Iterable[Record]) -> Table:
     """Records as a table. An inner object's keys become columns, as in `{"translation": {"en": ..., "hi": ...}}`."""
-    flat = [(line, _flatten(record)) for line, record in records]
+    flat = [(line, flatten(record)) for line, record in records]
     seen = Counter(key for _, record in flat for key in record)
     # Keys that hardly ever occur would make every row as wide as the file is long.
     keys = [key for key, count in seen.items() if count * 100 >= len(flat)]
@@ -115,7 +115,7 @@ def delimited_table(name: str, head: Sequence[str], rest: Iterable[str], columns
     return Table(name, header[1], len(header[1]), chain(sample[at + 1 :], rows), sample[:at], dialect)
 
 
-def _flatten(record: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(record: Mapping[str, Any]) -> dict[str, Any]:
     flat = {}
     for key, value in record.items():
         if isinstance(value, Mapping):
@@ -134,12 +134,16 @@ def _find_header(rows: list[Row], width: int, columns: Columns) -> Row | None:
     # A title above the table fills one cell; a comment starts with "# ".
     full = [row for row in top if sum(map(_filled, row[1])) >= min(width, 2) and not row[1][0].startswith("# ")]
     for index, row in enumerate(full[:2]):  # the first may only name groups of columns
-        below = [cells for line, cells in rows if line > row[0]]
-        if _usual_names(row[1], below) >= 2 and (index == 0 or sum(map(names.is_usual, row[1])) >= 2):
+        if _usual_names(row[1], _below(rows, row)) >= 2 and (index == 0 or sum(map(names.is_usual, row[1])) >= 2):
             return row
-    if full and _unlike_rows_below(full[0][1], [cells for line, cells in rows if line > full[0][0]]):
+    if full and _unlike_rows_below(full[0][1], _below(rows, full[0])):
         return full[0]
     return None
+
+
+def _below(rows: list[Row], row: Row) -> list[list[str]]:
+    """The later rows, less copies of this one: files joined with `cat` repeat their header."""
+    return [cells for line, cells in rows if line > row[0] and cells != row[1]]
 
 
 def _filled(cell: str) -> bool:
@@ -157,7 +161,7 @@ def _usual_names(cells: list[str], below: list[list[str]]) -> int:
         roles = ("text", "label", "source", "target")
         usual = names.is_usual(cell) or any(names.rank(cell, role) is not None for role in roles)
         name = names.header_language(cell) or (usual and names.plain_name(cell))
-        if name and _column(below, column).count(cell.strip()) * 100 <= len(below):  # joined files repeat a header
+        if name and cell.strip() not in _column(below, column):
             found.add(name)
     return len(found)
 
