@@ -1,0 +1,1 @@
+"""A label for every word, and the entities that the labels spell."""

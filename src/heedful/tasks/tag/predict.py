@@ -1,0 +1,66 @@
+"""Tagging texts."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.networks.building import Network
+from heedful.tasks.results import Span, Tagging
+from heedful.tasks.tag.paths import best_valid_tags
+from heedful.tasks.tag.reading import Reading, is_published, read_by_word, read_whole
+from heedful.tasks.windows import cut_windows, label_scores, log_probabilities
+from heedful.text.tags import entity_spans
+
+
+class Words:
+    """The words of several texts, end to end, and the rows of tokens that a tagger reads them from."""
+
+    def __init__(self, checkpoint: Checkpoint, texts: Sequence[str], as_published: bool) -> None:
+        self.labels, self.as_published = checkpoint.labels, as_published
+        self.readings = (read_whole if as_published else read_by_word)(checkpoint, texts)
+        pieces = Tokens.of([reading.ids for reading in self.readings])
+        firsts = Tokens.of([reading.firsts for reading in self.readings])
+        passages = Layout.of(list(chain.from_iterable(reading.passages for reading in self.readings)))
+        windows = cut_windows(Tokens(pieces.ids, passages), checkpoint.network.config.input_limit)
+        self.layout = firsts.layout  # which text each word is in
+        self.tokens = windows.tokens
+        self.places = windows.central[pieces.layout.starts[self.layout.rows] + firsts.ids]  # of first pieces
+
+    def predict(self, network: Network) -> tuple[Integers, NDArray[np.float64]]:
+        """Each word's tag, and the `[words, labels]` log-probabilities. A published model's tags stay its own."""
+        if len(self.places) == 0:
+            return self.places, np.zeros((0, len(self.labels)))
+        logs = log_probabilities(label_scores(network, self.tokens)[self.places])
+        return logs.argmax(1) if self.as_published else best_valid_tags(logs, self.layout, self.labels), logs
+
+
+def tag(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Tagging]:
+    words = Words(checkpoint, texts, is_published(checkpoint))
+    tags, logs = words.predict(checkpoint.network)
+    names = iter([checkpoint.labels[number] for number in tags.tolist()])
+    scores = iter(np.exp(logs[np.arange(len(tags)), tags]).tolist())
+    outside = "OTHER" if "OTHER" in checkpoint.labels else "O"
+    return [
+        _tagging(text, reading, list(islice(names, count)), list(islice(scores, count)), outside)
+        for text, reading, count in zip(texts, words.readings, words.layout.lengths.tolist(), strict=True)
+    ]
+
+
+def _tagging(text: str, reading: Reading, tags: list[str], scores: list[float], outside: str) -> Tagging:
+    spans = reading.spans
+    entities = []
+    for label, first, after in entity_spans(tags):
+        start, end = spans[first][0], spans[after - 1][1]
+        entities.append(Span(text[start:end], label, start, end, sum(scores[first:after]) / (after - first)))
+    words = [
+        Span(text[start:end], label, start, end, score)
+        for (start, end), label, score in zip(spans, tags, scores, strict=True)
+    ]
+    if reading.unseen:
+        words += [Span(text[start:end], outside, start, end, 0.0) for start, end in reading.unseen]
+        words.sort(key=lambda word: word.start)
+    return Tagging(entities, words)

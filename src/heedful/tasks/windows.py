@@ -1,0 +1,65 @@
+"""Running a tagger or a classifier over inputs of any number and length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.networks.building import Network
+from heedful.networks.encoders import Tagger
+
+Floats = NDArray[np.float32]
+
+BATCH_TOKENS = 2000
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Rows that fit a network. An input that fits is one window; a longer one is several, which overlap."""
+
+    tokens: Tokens
+    counts: Integers  # for each input, how many windows it has
+    central: Integers  # for each token of the inputs, its place in the window where it is farthest from an edge
+
+
+def cut_windows(inputs: Tokens, limit: int) -> Windows:
+    layout = inputs.layout
+    if layout.longest <= limit:
+        return Windows(inputs, np.ones(len(inputs), np.int64), np.arange(len(inputs.ids)))
+
+    # Full windows, evenly spaced, each sharing at least a quarter with the next.
+    beyond = np.maximum(layout.lengths - limit, 0)
+    steps = -(-beyond // (limit - limit // 4))
+    of_input = Layout.of(steps + 1)
+    owner = of_input.rows
+    starts = layout.starts[owner] + of_input.positions * beyond[owner] // np.maximum(steps[owner], 1)
+    windows = Layout.of(np.minimum(layout.lengths[owner], limit))
+    sources = starts[windows.rows] + windows.positions
+
+    # A window takes over from the one before it in the middle of their overlap.
+    takes_over = np.where(of_input.positions > 0, (starts + np.roll(starts, 1) + limit) // 2, starts)
+    places = np.arange(len(inputs.ids))
+    chosen = takes_over.searchsorted(places, side="right") - 1
+    central = windows.starts[chosen] + places - starts[chosen]
+    return Windows(Tokens(inputs.ids[sources], windows), of_input.lengths, central)
+
+
+@torch.no_grad()
+def label_scores(network: Network, tokens: Tokens) -> Floats:
+    """A tagger's scores for each token, or a classifier's for each row, computed in batches of like length."""
+    if len(tokens.ids) <= BATCH_TOKENS:
+        return network(tokens).cpu().numpy()
+    order = tokens.layout.lengths.argsort(kind="stable")
+    lengths = tokens.layout.lengths[order]
+    batches = np.split(order, np.flatnonzero(np.diff(lengths.cumsum() // BATCH_TOKENS)) + 1)
+    scores = torch.cat([network(tokens.select(rows)) for rows in batches]).cpu().numpy()
+    rows = order.repeat(lengths) if isinstance(network, Tagger) else order
+    return scores[rows.argsort(kind="stable")]
+
+
+def log_probabilities(scores: Floats) -> NDArray[np.float64]:
+    """Each row's log-softmax. NumPy's arithmetic, unlike torch's, does not depend on the rows beside it."""
+    shifted = (scores - scores.max(1, keepdims=True)).astype(np.float64)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
