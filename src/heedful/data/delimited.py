@@ -11,6 +11,7 @@ MAX_LINES_IN_CELL = 10_000
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: prose holds commas far more often than semicolons
 _SNIFFED_LINES = 200
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
+_BARE_QUOTE = re.compile(r'[^\t"]"[^\t"]')  # inside a cell and not doubled
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
 
 
@@ -106,7 +107,7 @@ def _regularity(lines: Sequence[str], dialect: Dialect) -> float:
 
 def _quotes_cells(lines: Sequence[str]) -> bool:
     """Whether tab-separated lines come from a program that quotes cells, as spreadsheets and pandas do."""
-    if not any('"' in line for line in lines):
+    if not any('"' in line for line in lines) or any('"' in line and _BARE_QUOTE.search(line) for line in lines):
         return False
     text = "\n".join(lines)
     quoted = [cell[1:-1] for cell in _QUOTED_TSV_CELL.findall(text)]

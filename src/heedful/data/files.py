@@ -19,9 +19,10 @@ STANDARD_INPUT = "standard input"
 
 _BLOCK = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
+# Not cp1256, which accepts any bytes, and so would turn a UTF-8 file with one damaged byte into nonsense.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1256), 1257)),
     "gb18030",
 )
 

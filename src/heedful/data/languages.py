@@ -21,7 +21,8 @@ vi vie vietnamese, yo yor yoruba, zh zho cmn chinese, zu zul zulu
 """
 _CODES = {name: names.split()[0] for names in _KNOWN.split(",") for name in names.split()}
 _FORMAT_SUFFIXES = {"csv", "tsv", "tab", "txt", "dat", "psv"}
-_SUFFIX = re.compile(r"(?:(.*)([._-]))??([a-zA-Z]{2,})(?:[_-](?:[A-Z]{2}|[A-Z][a-z]{3}))?")
+_REGION = r"(?:[A-Z]{2}|[A-Z][a-z]{3})"  # or script: en_US, hin_Deva
+_SUFFIX = re.compile(rf"(?:(.*?)([._-]))??(?:([a-z]{{2,3}})[_-]{_REGION}|([a-zA-Z]{{2,}}))")
 
 
 def language_code(name: str) -> str | None:
@@ -35,7 +36,7 @@ def language_suffix(path: Path) -> tuple[Path, str] | None:
     match = _SUFFIX.fullmatch(name)
     if not match:
         return None
-    stem, separator, suffix = match[1] or "", match[2], match[3].lower()
+    stem, separator, suffix = match[1] or "", match[2], (match[3] or match[4]).lower()
     code = language_code(suffix)
     other_side = suffix in ("source", "target") or (separator == "." and len(suffix) <= 3)
     if code or (other_side and suffix not in _FORMAT_SUFFIXES):

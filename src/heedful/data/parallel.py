@@ -1,10 +1,12 @@
 """Parallel corpora: two files whose lines translate each other, such as `train.en` and `train.de`."""
 
+import re
 from pathlib import Path
 
 from heedful.data.examples import Dataset, Pair, Problem
 from heedful.data.files import read_text, split_lines
 from heedful.data.languages import language_code, language_suffix
+from heedful.data.table import format_suffix
 from heedful.errors import HeedfulError
 
 _SIDES = {"src": 0, "source": 0, "tgt": 1, "trg": 1, "target": 1}
@@ -19,9 +21,14 @@ def group_files(paths: list[Path]) -> list[list[Path]]:
     for group in groups.values():
         if len(group) > 2:
             raise HeedfulError(f"{', '.join(map(str, group))}: give two languages of a corpus, source first.")
-        if len(group) == 1 and language_code(Path(group[0].name.removesuffix(".gz")).suffix[1:]) and group[0].exists():
+        if len(group) == 1 and _is_one_side(group[0]):
             raise HeedfulError(f"{group[0]} is one side of a corpus. Give the other language's file too, source first.")
     return list(groups.values())
+
+
+def _is_one_side(path: Path) -> bool:
+    suffix = re.sub(r"_.*", "", format_suffix(path)[1:])
+    return bool(language_code(suffix) or suffix in _SIDES) and path.exists()
 
 
 def read_parallel(paths: list[Path], languages: tuple[str, str] | None) -> Dataset[Pair]:

@@ -1,0 +1,127 @@
+import gzip
+
+import pytest
+
+from heedful.data import files
+from heedful.data.examples import Columns, Document, Labelled, Pair, Tagged
+from heedful.data.reading import read
+from heedful.data.report import check
+from heedful.errors import HeedfulError
+
+
+def test_parallel_files_stay_aligned(file):
+    english = file("train.en.gz", gzip.compress("a\u2028b\nc\x85d\ne\rf\n\nlast\n".encode()))
+    german = file("train.de", "eins\r\nzwei\r\ndrei\r\nvier\r\nfünf\r\n\r\n")
+    dataset = read("translate", [english, german])
+    assert [pair.source for pair in dataset.examples] == ["a\u2028b", "c\x85d", "e\rf", "last"]
+    assert [pair.target for pair in dataset.examples] == ["eins", "zwei", "drei", "fünf"]
+    assert dataset.languages == ("en", "de")
+    assert [(problem.file, problem.line) for problem in dataset.problems] == [(str(english), 4)]
+    assert read("translate", [german, english], languages=("en", "de")).examples == dataset.examples
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "languages"),
+    [
+        ("a.eng", "a.hin", ("en", "hi")),
+        ("a_en.txt", "a_hi.txt", ("en", "hi")),
+        ("english.txt", "hindi.txt", ("en", "hi")),
+        ("c.en-hi.en", "c.en-hi.hi", ("en", "hi")),
+        ("a.en_US", "a.bho", ("en", "bho")),
+        ("a.src", "a.tgt", None),
+    ],
+)
+def test_language_suffixes(file, source, target, languages):
+    dataset = read("translate", [file(source, "One, two\n"), file(target, "एक, दो\n")])
+    assert (dataset.examples, dataset.languages) == ([Pair("One, two", "एक, दो")], languages)
+
+
+def test_tables_that_only_look_like_a_parallel_corpus(file):
+    paths = [file(name, "One\tएक\n") for name in ("a.tsv", "a.txt", "b.en.tsv", "c.en-hi", "d_hi.txt")]
+    assert read("translate", paths).examples == [Pair("One", "एक")] * 5
+
+
+def test_unequal_parallel_files_give_both_counts(file):
+    with pytest.raises(HeedfulError, match=r"a\.en has 3 lines and .*a\.de has 2"):
+        read("translate", [file("a.en", "a\nb\nc\n"), file("a.de", "a\nb\n")])
+    with pytest.raises(HeedfulError, match="one side of a corpus"):
+        read("translate", file("a.en", "a, b\n"))
+
+
+def test_a_folder_gives_one_document_for_each_file(file, tmp_path):
+    code = "def f():\r\n\treturn 1  \n\n"
+    file("b/code.py", code), file("a.txt", "नमस्ते"), file(".git/config", "x"), file("empty", "")
+    image = file("c.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    dataset = read("generate", tmp_path)
+    assert dataset.examples == [Document("नमस्ते"), Document(code)]
+    assert [problem.file for problem in dataset.problems] == [str(image)]
+
+
+def test_generate_reads_the_text_column_of_a_table(file):
+    assert read("generate", file("a.jsonl", '{"id": 1, "text": " a\\n"}')).examples == [Document(" a\n")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b" \n\n", "is empty"),
+        (b"text,label\n", "no usable examples"),
+        (b"PK\x03\x04" + bytes(range(256)), "not a text file"),
+        (gzip.compress(b"a,b\n" * 100)[:-12], "incomplete gzip"),
+        ("नमस्ते दुनिया, कैसे हैं आप घर में,a\n".encode() * 20 + b"\xff\n", "line 21: these bytes are not valid text"),
+    ],
+    ids=range(6),
+)
+def test_unusable_files(file, content, message):
+    with pytest.raises(HeedfulError, match=f"a.csv.*{message}"):
+        read("classify", file("a.csv", content))
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(file, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
+    with pytest.raises(HeedfulError, match="more than 1 MB"):
+        read("generate", file("a.gz", gzip.compress(b"a" * (1 << 22))))
+
+
+@pytest.mark.parametrize(
+    ("task", "given", "expected"),
+    [
+        ("classify", [("fine", 1), Labelled("dull", "0")], [Labelled("fine", "1"), Labelled("dull", "0")]),
+        ("classify", [{"sentence": "fine", "category": "a"}], [Labelled("fine", "a")]),
+        ("translate", zip(["One"], ["एक"], strict=True), [Pair("One", "एक")]),
+        ("tag", [(["Delhi"], ["S-LOC"])], [Tagged(("Delhi",), ("B-LOC",))]),
+        ("generate", ["A first text.", "Yes"], [Document("A first text."), Document("Yes")]),
+        ("generate", "two\nlines", [Document("two\nlines")]),
+    ],
+)
+def test_python_examples(task, given, expected):
+    assert read(task, given).examples == expected
+
+
+@pytest.mark.parametrize("name", ["corpus.txt", "my corpus", ["my corpus.txt"], ["corpus", "b.txt"]])
+def test_a_mistyped_file_name_is_not_text(name):
+    with pytest.raises(HeedfulError, match="no such file"):
+        read("generate", name)
+
+
+def test_an_example_of_another_task_is_refused():
+    with pytest.raises(HeedfulError, match=r"Example 1 is Pair.*\(text, label\)"):
+        read("classify", [Pair("a", "b")])
+
+
+def test_the_report():
+    train = [("a b", "x"), ("a b", "x"), ("a b", "X"), ("c d e", "y"), ("f", "")]
+    report = check("classify", train, Columns(), valid=[("C d  e", "y"), ("g", "z")])
+    assert (report.examples, report.duplicates, report.conflicts) == (4, 1, 1)
+    assert report.labels == {"x": 2, "X": 1, "y": 1}
+    assert (report.lengths["text"].total, report.lengths["text"].longest) == (9, 3)
+    assert (report.validation.overlap, report.validation.unseen_labels) == (1, ["z"])
+    assert [problem.line for problem in report.problems] == [5]
+    assert "'x' and 'X'" in report.notes[0]
+
+
+def test_the_report_lists_every_problem_of_a_refused_file():
+    report = check("classify", [("a", "x")] + [("b", None)] * 40, Columns())
+    assert len(report.problems) == 40
+    assert "40 rows cannot be used" in report.refusals[0]

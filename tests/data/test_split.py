@@ -1,0 +1,60 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from heedful.data.examples import Document, Labelled, Pair
+from heedful.data.split import split
+from heedful.errors import HeedfulError
+
+
+def test_a_rare_label_gets_its_share():
+    examples = [Labelled(f"text {n}", "urgent" if n < 10 else "routine") for n in range(500)]
+    train, valid = split(examples, 0)
+    assert Counter(example.label for example in valid) == {"routine": 49, "urgent": 1}
+    assert split(examples, 0) == (train, valid) != split(examples, 1)
+
+
+def test_validation_is_capped_and_still_has_every_label():
+    examples = [Labelled(f"text {n}", str(n // 2) if n < 100 else "common") for n in range(30_000)]
+    valid = split(examples, 0)[1]
+    assert len(valid) == 1000
+    assert len({example.label for example in valid}) == 51
+
+
+def test_translations_of_one_source_stay_together():
+    train, valid = split([Pair(f"Source {n // 5}", str(n)) for n in range(15)], 0)
+    assert (len(train), len(valid), len({pair.source for pair in valid})) == (10, 5, 1)
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from("abc"))), st.integers(0, 9))
+def test_nothing_is_lost_leaked_or_left_untrained(rows, seed):
+    examples = [Labelled(str(text), label) for text, label in [*rows, ("x", "d"), ("y", "d")]]
+    train, valid = split(examples, seed)
+    assert Counter(train + valid) == Counter(examples)
+    assert valid
+    assert not {example.text for example in train} & {example.text for example in valid}
+    assert {example.label for example in train} == {example.label for example in examples}
+
+
+@pytest.mark.parametrize(("line", "count", "size"), [("a line of text\n", 2000, 1500), ("नमस्ते\n", 200_000, 60_000)])
+def test_the_end_of_a_text_is_held_out(line, count, size):
+    (train,), (valid,) = split([Document(line * count)], 0)
+    assert train.text.endswith("\n")
+    assert len(valid.text.encode()) == pytest.approx(size, rel=0.02)
+
+
+@given(st.lists(st.text("ab \n", max_size=200).map(lambda text: Document(f"a{text}b" * 20)), min_size=1, max_size=30))
+def test_text_is_kept_whole(documents):
+    train, valid = split(documents, 0)
+    assert train and valid
+    assert "".join(part.text for part in train + valid) == "".join(part.text for part in documents)
+
+
+@pytest.mark.parametrize(
+    "examples", [[Document("short")], [Pair("a", "b"), Pair("A", "c")], [Labelled("a", "x"), Labelled("b", "y")]]
+)
+def test_too_little_data(examples):
+    with pytest.raises(HeedfulError, match=r"[Tt]oo little"):
+        split(examples, 0)
