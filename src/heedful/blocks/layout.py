@@ -1,6 +1,6 @@
 """Flat tokens: sequences lie end to end, and a layout says where each one starts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -91,6 +91,12 @@ class Tokens:
     @classmethod
     def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
         return cls(np.fromiter(chain.from_iterable(sequences), np.int64), Layout.of([len(s) for s in sequences]))
+
+    @classmethod
+    def encoded(cls, encode: Callable[[Sequence[str]], Sequence[Sequence[int]]], texts: Sequence[str]) -> Self:
+        """Encodes a few thousand texts at a time, because lists of ids take many times the memory of an array."""
+        parts = [cls.of(encode(texts[start : start + 4096])) for start in range(0, max(len(texts), 1), 4096)]
+        return cls(np.concatenate([p.ids for p in parts]), Layout.of(np.concatenate([p.layout.lengths for p in parts])))
 
     def __len__(self) -> int:
         return len(self.layout)

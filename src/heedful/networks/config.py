@@ -51,7 +51,8 @@ class NetworkConfig:
     @property
     def input_limit(self) -> int:
         """The most tokens of input, or of source, in one row."""
-        return self.reader.context - self.output_limit * (self.kind == "prefix-decoder") - len(self.before + self.after)
+        shared_with_output = self.output_limit if self.kind == "prefix-decoder" else 0
+        return self.reader.context - shared_with_output - len(self.before + self.after)
 
     @property
     def output_limit(self) -> int:
