@@ -1,0 +1,56 @@
+"""A conversation as the text that a chat model was trained on."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.ext import Extension, loopcontrols
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.errors import HeedfulError
+
+
+def render_chat(checkpoint: Checkpoint, messages: Sequence[Mapping[str, str]]) -> str:
+    """The messages, each a `role` and its `content`, followed by the opening of the model's answer."""
+    if not checkpoint.chat_template:
+        raise HeedfulError("this model has no chat template; without the chat option it continues the text as given")
+    special_tokens = checkpoint.origin.get("special_tokens", {})
+    try:
+        return _compiled(checkpoint.chat_template).render(
+            special_tokens, messages=messages, add_generation_prompt=True, tools=None, documents=None
+        )
+    except Exception as error:  # a template is a program from elsewhere, and may fail in any way
+        raise HeedfulError(f"the model's chat template failed: {error}") from error
+
+
+class _GenerationTag(Extension):
+    """Some templates mark the model's own turns for training. The mark prints nothing."""
+
+    tags = {"generation"}  # noqa: RUF012 (as Jinja declares it)
+
+    def parse(self, parser: jinja2.parser.Parser) -> list[jinja2.nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+@lru_cache(8)
+def _compiled(template: str) -> jinja2.Template:
+    sandbox = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag]
+    )
+    sandbox.filters["tojson"] = _plain_json
+    sandbox.globals.update(raise_exception=_refuse, strftime_now=lambda pattern: datetime.now().strftime(pattern))
+    return sandbox.from_string(template)
+
+
+def _plain_json(value: object, **options: Any) -> str:
+    """Jinja's own filter escapes for HTML."""
+    return json.dumps(value, **{"ensure_ascii": False} | options)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)

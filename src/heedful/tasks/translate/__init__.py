@@ -1,0 +1,1 @@
+"""Translating a text."""

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import pytest
+from tiny import GENERATORS, random_network
+from transformers.utils.chat_template_utils import render_jinja_template
+
+from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.errors import HeedfulError
+from heedful.tasks.generate.chat import render_chat
+from heedful.tasks.generate.predict import generate, stream
+from heedful.tasks.results import Generation
+from heedful.text.vocabulary import train_tokenizer
+
+TEMPLATE = """{{ bos_token }}
+{% for message in messages %}
+    {% if message.role == 'tool' %}{{ raise_exception('no tools here') }}{% endif %}
+    {% if not message.content %}{% continue %}{% endif %}
+    {% generation %}[{{ message.role }}] {{ message.content | tojson }}{% endgeneration %}
+{% endfor %}
+{% if add_generation_prompt and tools is none %}[assistant]{% endif %}"""
+
+
+@pytest.fixture(scope="module")
+def model():
+    tokenizer = train_tokenizer(["Raghav goes to school in Delhi.", "राघव दिल्ली में स्कूल जाता है।"] * 5, 400)
+    config = GENERATORS["decoder-llama"]
+    network = random_network(replace(config, decoder=replace(config.decoder, vocabulary=tokenizer.size), ends=()))
+    return Checkpoint("generate", network, tokenizer, tokenizer)
+
+
+def test_each_text_gets_what_it_would_alone(model):
+    texts = ["Raghav goes", "", "school " * 200, "  ", "राघव"]
+    results = generate(model, texts, max_tokens=12, seed=4)
+    assert results == [generate(model, [text], max_tokens=12, seed=4)[0] for text in texts]
+    assert results[1] == results[3] == Generation()
+    assert [(result.tokens, result.finish_reason) for result in results[::2]] == [(12, "length")] * 3
+    assert results != generate(model, texts, max_tokens=12, seed=5)
+
+
+def test_options_fall_back_on_the_checkpoint_then_on_128_tokens(model):
+    assert generate(model, ["a"])[0].tokens == 128
+    greedy = replace(model, decoding=Decoding(temperature=0, max_tokens=5))
+    assert generate(greedy, ["a"]) == generate(model, ["a"], temperature=0, max_tokens=5)
+    assert generate(greedy, ["a"], min_tokens=9)[0].tokens == 9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stream_adds_up_to_the_whole_and_no_stop_string_leaks(model, seed):
+    whole = generate(model, ["Raghav"], max_tokens=40, seed=seed)[0].text
+    pieces = list(stream(model, "Raghav", max_tokens=40, seed=seed))
+    assert "".join(pieces) == whole and all(pieces) and len(pieces) > 10
+
+    stop = whole[15:19]
+    stopped = generate(model, ["Raghav"], max_tokens=40, seed=seed, stop=[stop])[0]
+    assert (stopped.text, stopped.finish_reason) == (whole[: whole.index(stop)], "stop") and stopped.tokens < 40
+    assert "".join(stream(model, "Raghav", max_tokens=40, seed=seed, stop=stop)) == stopped.text
+
+
+def test_text_held_back_for_a_stop_string_is_released_at_the_limit(model):
+    whole = generate(model, ["Raghav"], max_tokens=10, seed=0)[0].text
+    assert "".join(stream(model, "Raghav", max_tokens=10, seed=0, stop=[whole[-3:] + "<END>"])) == whole
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_tokens": 5, "max_tokens": 4}, "min_tokens"),
+        ({"temperature": -0.1}, "temperature"),
+        ({"stop": [""]}, "stop string"),
+        ({"seed": "x"}, "seed"),
+        ({"chat": True}, "no chat template"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(model, options, message):
+    with pytest.raises(HeedfulError, match=message):
+        generate(model, ["a"], **options)
+    with pytest.raises(HeedfulError, match=message):
+        stream(model, "a", **options)
+
+
+def test_chat_renders_as_transformers_does(model):
+    chatty = replace(model, chat_template=TEMPLATE, origin={"special_tokens": {"bos_token": "^"}})
+    messages = [{"role": "system", "content": ""}, {"role": "user", "content": "<b>नमस्ते</b>"}]
+    expected = render_jinja_template([messages], chat_template=TEMPLATE, add_generation_prompt=True, bos_token="^")[0][
+        0
+    ]
+    assert render_chat(chatty, messages) == expected
+    options = {"max_tokens": 8, "temperature": 0}
+    assert generate(chatty, ["<b>नमस्ते</b>"], chat=True, **options) == generate(model, [expected], **options)
+    with pytest.raises(HeedfulError, match="no tools here"):
+        render_chat(chatty, [{"role": "tool", "content": "x"}])
+
+
+def test_a_template_cannot_reach_python(model):
+    with pytest.raises(HeedfulError, match="chat template failed"):
+        render_chat(replace(model, chat_template="{{ messages.__class__.__mro__ }}"), [])

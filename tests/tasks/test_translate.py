@@ -1,0 +1,177 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import MODERN, TRANSLATORS, random_network
+
+from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.errors import HeedfulError
+from heedful.inference.request import Output
+from heedful.tasks.results import Translation
+from heedful.tasks.translate import predict
+from heedful.tasks.translate.literals import missing_literals
+from heedful.tasks.translate.loops import loops
+from heedful.tasks.translate.predict import AT_LIMIT, LOOP, SHORT, UNTRANSLATED, translate
+from heedful.tasks.translate.segments import segment
+from heedful.text.vocabulary import train_tokenizer
+
+FEE = "Hello {user}, your fee rose from Rs. 4,200 to Rs. 5,050 for %d seats."
+
+
+@pytest.fixture(scope="module")
+def model():
+    tokenizer = train_tokenizer(["Raghav goes to school in Delhi.", "राघव दिल्ली में स्कूल जाता है।"] * 5, 400)
+    stack = replace(MODERN, vocabulary=tokenizer.size)
+    network = random_network(replace(TRANSLATORS["transformer"], encoder=stack, decoder=stack))
+    return Checkpoint("translate", network, tokenizer, tokenizer, languages=("en", "hi"), decoding=Decoding(beam=2))
+
+
+@pytest.fixture
+def scripted(model, monkeypatch):
+    """Puts a function of the source's text and the settings in the network's place, and lists what it is given."""
+
+    def install(answer):
+        asked = []
+
+        def decode(network, requests):
+            sources = model.tokenizer.decode([request.source for request in requests])
+            asked.extend(sources)
+            answers = model.tokenizer.encode([answer(s, r.decoding) for s, r in zip(sources, requests, strict=True)])
+            return [Output(request, tokens, "stop") for request, tokens in zip(requests, answers, strict=True)]
+
+        monkeypatch.setattr(predict, "decode", decode)
+        return asked
+
+    return install
+
+
+def test_the_layout_is_kept_and_equal_sentences_are_translated_once(model, scripted):
+    asked = scripted(lambda source, _: source.upper())
+    texts = ["  One goes.  Two go.\tOne goes.\r\n\r\n-----\nTwo go. ", "", " ", "🙂", "12.5%", "https://example.org/a"]
+    assert translate(model, texts) == [Translation(texts[0].upper()), *map(Translation, texts[1:])]
+    assert asked == ["One goes.", "Two go."]
+
+
+def test_the_prefix_goes_before_every_sentence(model, scripted):
+    asked = scripted(lambda *_: "x")
+    prefixed = replace(model, decoding=Decoding(prefix="to Hindi: "))
+    translate(prefixed, ["One goes. Two go."])
+    translate(prefixed, ["Three."], prefix="")
+    assert asked == ["to Hindi: One goes.", "to Hindi: Two go.", "Three."]
+
+
+def test_all_of_a_very_long_sentence_is_translated(model, scripted):
+    asked = scripted(lambda source, _: source.upper())
+    texts = ["One goes.", "", " ".join(f"school{number}" for number in range(3000)), "z" * 1000]
+    assert translate(model, texts) == [Translation(text.upper()) for text in texts]
+    assert {word for piece in asked if "school" in piece for word in piece.split()} == set(texts[2].split())
+
+
+def test_a_long_sentence_is_split_at_its_clauses(model):
+    text = ", ".join(["Raghav goes to school in Delhi"] * 30)
+    (spans,), _ = segment(model, [text], "")
+    assert len(spans) > 1 and all(text[start:end].endswith("Delhi,") for start, end in spans[:-1])
+
+
+@given(
+    st.lists(st.sampled_from(["a", "school ", ", ", ". ", "\n", " " * 90, "कि", "中" * 30, "e" + "\u0301" * 70, "1"]))
+)
+def test_segments_fit_and_hold_every_letter(model, parts):
+    text = "".join(parts * 5)
+    (spans,), sources = segment(model, [text], "go: ")
+    pieces = [text[start:end] for start, end in spans]
+    assert all(len(sources[piece]) <= model.network.config.input_limit and piece == piece.strip() for piece in pieces)
+    assert list(filter(str.isalpha, "".join(pieces))) == list(filter(str.isalpha, text))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("रद्द रद्द रद्द रद्द", "रद्द करें", Translation("रद्द करें")),
+        ("", "रद्द करें", Translation("रद्द करें")),
+        ("धीरे-धीरे", "x", Translation("धीरे-धीरे")),
+        ("no no no", "no no no", Translation("no no no", [LOOP])),
+        (" ", "\n", Translation("Cancel", [UNTRANSLATED])),
+        ("one\r\ntwo\u2028three\n", "x", Translation("one two three")),
+    ],
+)
+def test_loops_and_empty_output_are_retried_then_flagged(model, scripted, first, second, expected):
+    scripted(lambda _, decoding: second if decoding.no_repeat_ngram else first)
+    assert translate(model, ["Cancel"]) == [expected]
+
+
+def test_what_is_lost_is_flagged(model, scripted):
+    asked = scripted(lambda *_: "{user} फ़ीस ४,२०० से 5,500")
+    assert translate(model, [FEE.replace(" rose", "")])[0].flags == ["missing %d", "missing 5,050"]
+    assert len(asked) == 1
+    scripted(lambda *_: "राघव")
+    assert translate(model, ["Raghav goes to school in Delhi " * 6])[0].flags == [SHORT]
+
+
+def test_a_full_stop_that_replaces_a_danda_gets_a_space(model, scripted):
+    scripted(lambda *_: "It came.")
+    assert translate(replace(model, languages=("hi", "en")), ["बस आ गई।सब बैठ गए॥"])[0].text == "It came. It came."
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "missing"),
+    [
+        (FEE, "{user} %d ४,२०० ५०५०", []),
+        ("1,000,000 or 3.5", "10,00,000 oder 3,5", []),
+        ("4,200", "4\u202f200", []),
+        ("4 200 euros", "4,200 euros", []),
+        ("3.5 and 12", "35 and 120", ["3.5", "12"]),
+        ("2 by 2", "2", ["2"]),
+        ("See https://a.org/x1?y=2.", "https://a.org/x1?y=2 देखें।", []),
+        ("See www.a.org, or b@c.in", "www.a.org b @ c.in", ["b@c.in"]),
+        ("{{name}} ${sum} %(n)s %1$s {}", "", ["{{name}}", "${sum}", "%(n)s", "%1$s", "{}"]),
+        ("20% of it, 5%s", "20 5", []),
+    ],
+)
+def test_missing_literals(source, output, missing):
+    assert missing_literals(source, output) == missing
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected"),
+    [
+        ("Slowly", "वह धीरे-धीरे चला, धीरे-धीरे", False),
+        ("Go", "in the house in the house", True),
+        ("Go", "a b a b c", False),
+        ("Go", "a b a b a b", True),
+        ("Go", "Donaudampfdampfdampfdampfdampfdampf", True),
+        ("No, no, no!", "Nein, nein, nein!", False),
+        ("A billion", "1000000000", False),
+    ],
+)
+def test_loops(source, output, expected):
+    assert loops(source, output) == expected
+
+
+def test_a_network_that_never_ends_is_bounded_and_flagged(model):
+    texts = ["Cancel", "OUT OF STOCK", "Raghav goes to school in Delhi. " * 2]
+    results = translate(model, texts)
+    assert results == [translate(model, [text])[0] for text in texts]
+    for text, result in zip(texts, results, strict=True):
+        assert AT_LIMIT in result.flags and len(result.text.splitlines()) == 1 and len(result.text) < 40 * len(text)
+
+
+def test_raw_gives_the_text_whole_and_returns_it_untouched(model, scripted):
+    asked = scripted(lambda *_: "no no no\n")
+    assert translate(model, ["One. Two 3.", " "], raw=True) == [Translation("no no no\n"), Translation()]
+    assert asked == ["One. Two 3."]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"raw": True}, "at most 95"),
+        ({"beam": 0}, "beam"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"prefix": "z" * 99}, "prefix"),
+    ],
+)
+def test_mistakes_are_named(model, options, message):
+    with pytest.raises(HeedfulError, match=message):
+        translate(model, ["school " * 200], **options)
