@@ -1,0 +1,180 @@
+"""`heedful.load`, and the model that it returns."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
+
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.checkpoints.folder import save
+from heedful.checkpoints.opening import open_checkpoint
+from heedful.data.examples import Columns
+from heedful.data.reading import Data, read
+from heedful.errors import HeedfulError
+from heedful.inference import precision as precisions
+from heedful.kernels.threads import set_threads
+from heedful.networks.building import Network
+from heedful.tasks.catalogue import TASKS
+from heedful.tasks.classify.predict import classify
+from heedful.tasks.generate.predict import generate, stream
+from heedful.tasks.results import Classification, Generation, Tagging, Translation
+from heedful.tasks.tag.predict import tag
+from heedful.tasks.translate.predict import translate
+
+Result = TypeVar("Result")
+
+
+class GenerateOptions(TypedDict, total=False):
+    """None, or leaving an option out, means the model's own default."""
+
+    max_tokens: int | None
+    min_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    seed: int | None
+    stop: Sequence[str]
+    chat: bool
+
+
+class TranslateOptions(TypedDict, total=False):
+    beam: int | None
+    prefix: str | None
+    raw: bool
+    max_tokens: int | None
+
+
+def load(
+    name: str | PathLike[str],
+    *,
+    precision: str = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+    revision: str | None = None,
+) -> "Model":
+    """Open a model folder, a Transformers folder or a Hugging Face Hub model."""
+    set_threads(threads)
+    ready = precisions.load(str(name), precision, device, revision)
+    return Model(str(name), ready, lambda: ready, partial(open_checkpoint, str(name), revision))
+
+
+class Model:
+    """A model for one task. Given a text it returns a result, and given a list of texts a list of results."""
+
+    def __init__(
+        self, name: str, about: Checkpoint, ready: Callable[[], Checkpoint], original: Callable[[], Checkpoint]
+    ) -> None:
+        self.name, self._ready, self.original = name, ready, original
+        self.task, self.labels, self.languages = about.task, about.labels, about.languages
+        self.training = about.training
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, precision: str = "auto", device: str = "auto") -> Self:
+        """From a float32 checkpoint in memory, which is prepared for speed only once it has to predict."""
+        return cls(
+            "this model", checkpoint, partial(precisions.prepare, checkpoint, precision, device), lambda: checkpoint
+        )
+
+    def __repr__(self) -> str:
+        return f"<heedful.Model {self.name!r}: {self.task or 'encoder'}>"
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The network and tokenisers that predict, in the chosen precision."""
+        return self._ready()
+
+    @cached_property
+    def network(self) -> Network:
+        """The network in float32, as an ordinary `torch.nn.Module`."""
+        return self.original().network
+
+    def require(self, task: str) -> None:
+        """Raise unless this is a model for `task`."""
+        if self.task is None:
+            raise HeedfulError(
+                f"{self.name} is a pretrained encoder that has no task yet. "
+                f"Teach it one with `heedful train classify|tag FILE --from {self.name}`."
+            )
+        if self.task != task:
+            raise HeedfulError(f"{self.name} is a model to {self.task}, not to {task}. Use `heedful {self.task}`.")
+
+    @overload
+    def generate(self, texts: str, **options: Unpack[GenerateOptions]) -> Generation: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate(self, texts: Iterable[str], **options: Unpack[GenerateOptions]) -> list[Generation]: ...
+    def generate(self, texts: str | Iterable[str], **options: Unpack[GenerateOptions]) -> Generation | list[Generation]:
+        """Continue each text."""
+        return self._predict("generate", partial(generate, **options), texts)
+
+    def stream(self, text: str, **options: Unpack[GenerateOptions]) -> Iterator[str]:
+        """The continuation of one text, piece by piece."""
+        self.require("generate")
+        return stream(self.checkpoint, text, **options)
+
+    @overload
+    def translate(self, texts: str, **options: Unpack[TranslateOptions]) -> Translation: ...  # type: ignore[overload-overlap]
+    @overload
+    def translate(self, texts: Iterable[str], **options: Unpack[TranslateOptions]) -> list[Translation]: ...
+    def translate(
+        self, texts: str | Iterable[str], **options: Unpack[TranslateOptions]
+    ) -> Translation | list[Translation]:
+        """Translate each text, sentence by sentence."""
+        return self._predict("translate", partial(translate, **options), texts)
+
+    @overload
+    def tag(self, texts: str) -> Tagging: ...  # type: ignore[overload-overlap]
+    @overload
+    def tag(self, texts: Iterable[str]) -> list[Tagging]: ...
+    def tag(self, texts: str | Iterable[str]) -> Tagging | list[Tagging]:
+        """Label each text's words, and find its entities."""
+        return self._predict("tag", tag, texts)
+
+    @overload
+    def classify(self, texts: str) -> Classification: ...  # type: ignore[overload-overlap]
+    @overload
+    def classify(self, texts: Iterable[str]) -> list[Classification]: ...
+    def classify(self, texts: str | Iterable[str]) -> Classification | list[Classification]:
+        """Give each text a label."""
+        return self._predict("classify", classify, texts)
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        text: str | int | None = None,
+        label: str | int | None = None,
+        source: str | int | None = None,
+        target: str | int | None = None,
+        beam: int | None = None,
+        prefix: str | None = None,
+    ) -> dict[str, Any]:
+        """The task's usual metrics, on files or a list of examples. Rows that cannot be read are under `problems`."""
+        options = {name: value for name, value in {"beam": beam, "prefix": prefix}.items() if value is not None}
+        task = "translate" if options else self.task or "classify"
+        self.require(task)
+        dataset = read(task, data, Columns(text, label, source, target), self.languages)
+        scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **options)
+        return scores | ({"problems": [str(problem) for problem in dataset.problems]} if dataset.problems else {})
+
+    def save(self, output: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write a Heedful model folder."""
+        save(self.original(), Path(output), overwrite)
+
+    def export(self, output: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write a model that began as a Hugging Face checkpoint in that checkpoint's format."""
+        from heedful.checkpoints.export import export  # only here, to keep start-up short
+
+        export(self.original(), Path(output), overwrite)
+
+    def _predict(
+        self, task: str, predict: Callable[[Checkpoint, list[str]], list[Result]], texts: str | Iterable[str]
+    ) -> Result | list[Result]:
+        self.require(task)
+        if isinstance(texts, str):
+            return predict(self.checkpoint, [texts])[0]
+        texts = list(texts)
+        for number, text in enumerate(texts, 1):
+            if not isinstance(text, str):
+                raise HeedfulError(f"Input {number} is {text!r:.60}, which is not text.")
+        return predict(self.checkpoint, texts)

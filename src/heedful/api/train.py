@@ -1,0 +1,120 @@
+"""`heedful.train`."""
+
+from os import PathLike
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from heedful.api.model import Model
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.checkpoints.folder import check_destination
+from heedful.checkpoints.opening import open_checkpoint
+from heedful.data.examples import Columns, Dataset
+from heedful.data.languages import language_pair
+from heedful.data.reading import Data, read
+from heedful.data.split import split
+from heedful.errors import HeedfulError
+from heedful.inference.precision import choose_device
+from heedful.kernels.threads import set_threads
+from heedful.tasks.catalogue import TASKS
+from heedful.training.budget import Budget
+from heedful.training.machine import training_dtype
+from heedful.training.progress import Progress
+from heedful.training.run import Run
+from heedful.training.settings import Config, chosen_settings
+
+_PROBLEMS_SHOWN = 5
+
+
+def train(
+    task: str,
+    data: Data,
+    *,
+    output: str | PathLike[str] | None = None,
+    base: str | PathLike[str] | Model | None = None,
+    arch: str | None = None,
+    valid: Data | None = None,
+    time: str | float | None = None,
+    steps: int | None = None,
+    epochs: float | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    preset: str | None = None,
+    config: Config | None = None,
+    languages: str | tuple[str, str] | None = None,
+    text: str | int | None = None,
+    label: str | int | None = None,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    precision: str = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+    quiet: bool = False,
+    started: float | None = None,
+) -> Model:
+    """Train a model to generate, tag, classify or translate, from files or a list of examples.
+
+    The options are those of `heedful train`, with `base` for `--from`. `config` may also be a dict, and `time` a
+    number of seconds, which count from `started` (by `time.monotonic`) or else from this call.
+    """
+    started = monotonic() if started is None else started
+    budget, chosen, place = Budget.of(time, steps, epochs), chosen_settings(preset, config), choose_device(device)
+    dtype, progress = training_dtype(precision, place), Progress(quiet)
+    if not 0 <= seed < 2**63:
+        raise HeedfulError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
+    if base is not None and (arch or preset):
+        raise HeedfulError("A model given with --from has its own architecture, so --arch and --preset do not apply.")
+    if output is not None:
+        check_destination(Path(output), overwrite)
+    set_threads(threads)
+
+    columns, pair = (
+        Columns(text, label, source, target),
+        language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages)),
+    )
+    examples = _reported(read(task, data, columns, pair), "training", progress)
+    pair = pair or examples.languages
+    if valid:
+        training, validation = (
+            examples.examples,
+            _reported(read(task, valid, columns, pair), "validation", progress).examples,
+        )
+    else:
+        training, validation = split(examples.examples, seed)
+
+    opening = monotonic()
+    origin = None if base is None else _opened(base)
+    started += monotonic() - opening  # a download is not part of the budget
+    folder = None if output is None else Path(output)
+    run = Run(
+        TASKS[task],
+        training,
+        validation,
+        budget,
+        started,
+        seed,
+        chosen,
+        arch,
+        origin,
+        pair,
+        dtype,
+        place,
+        folder,
+        progress,
+    )
+    return Model.of(run.execute(), precision, device)
+
+
+def _opened(base: str | PathLike[str] | Model) -> tuple[str, Checkpoint]:
+    return (base.name, base.original()) if isinstance(base, Model) else (str(base), open_checkpoint(str(base)))
+
+
+def _reported(dataset: Dataset[Any], use: str, progress: Progress) -> Dataset[Any]:
+    for note in dataset.notes:
+        progress.note(note)
+    count, problems = len(dataset.examples), dataset.problems
+    left_out = f", and left out {len(problems):,} (`heedful check` lists them all):" if problems else "."
+    progress.note(f"Read {count:,} {use} example{'s' * (count != 1)}{left_out}")
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        progress.note(f"  {problem}")
+    return dataset

@@ -1,0 +1,99 @@
+"""The four tasks, as the rest of Heedful sees them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.data.examples import Labelled
+from heedful.errors import HeedfulError
+from heedful.tasks.classify import metrics as classify_metrics
+from heedful.tasks.classify.objective import ClassifyObjective
+from heedful.tasks.generate import metrics as generate_metrics
+from heedful.tasks.generate.objective import GenerateObjective
+from heedful.tasks.objective import Objective
+from heedful.tasks.tag import metrics as tag_metrics
+from heedful.tasks.tag.gold import tag_labels
+from heedful.tasks.tag.objective import TagObjective
+from heedful.tasks.translate import metrics as translate_metrics
+from heedful.tasks.translate.objective import TranslateObjective
+
+Examples = Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What suits a task when training from scratch, whatever the data."""
+
+    layers: tuple[int, int]  # of the encoder and the decoder, at width 192
+    tokens_per_parameter: float  # how much a network of the best size for its budget gets to read
+    parameters_per_token: float  # the largest network that a corpus supports
+    most_epochs: int  # more passes only overfit
+    learning_rate: float
+    largest_batch: int
+    vocabulary_factor: float  # times the square root of the corpus's characters
+    least_dropout: float = 0.0
+    label_smoothing: float = 0.0
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    objective: Callable[[Checkpoint, Examples, float], Objective]
+    evaluate: Callable[..., dict[str, Any]]
+    headline: str  # the key of `evaluate`'s result that says how good a model is
+    habits: Habits
+    higher_is_better: bool = True
+    labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
+    targets: Callable[[Examples], list[str]] = lambda examples: []  # texts to write, other than the inputs
+    writes: bool = False
+    decoding: Decoding = Decoding()
+
+
+def _class_labels(examples: Sequence[Labelled]) -> list[str]:
+    labels = sorted({example.label for example in examples})
+    if len(labels) < 2:
+        raise HeedfulError(f"Every example has the label {labels[0]!r}. A classifier needs at least two labels.")
+    return labels
+
+
+TASKS = {
+    task.name: task
+    for task in (
+        Task(
+            "generate",
+            GenerateObjective,
+            generate_metrics.evaluate,
+            "bits_per_byte",
+            Habits((0, 4), 6, 6, 60, 0.01, 4096, 0.5),
+            higher_is_better=False,
+            writes=True,
+        ),
+        Task(
+            "tag",
+            TagObjective,
+            tag_metrics.evaluate,
+            "f1",
+            Habits((3, 0), 2, 4, 25, 0.005, 2048, 2.0, least_dropout=0.2),
+            labels=tag_labels,
+        ),
+        Task(
+            "classify",
+            ClassifyObjective,
+            classify_metrics.evaluate,
+            "macro_f1",
+            Habits((2, 0), 2, 4, 20, 0.005, 1024, 4.0, least_dropout=0.2, label_smoothing=0.1),
+            labels=_class_labels,
+        ),
+        Task(
+            "translate",
+            TranslateObjective,
+            translate_metrics.evaluate,
+            "chrf++",
+            Habits((3, 2), 2, 8, 60, 0.01, 3000, 2.0, label_smoothing=0.1),
+            targets=lambda pairs: [pair.target for pair in pairs],
+            writes=True,
+            decoding=Decoding(beam=4),
+        ),
+    )
+}

@@ -1,0 +1,52 @@
+"""Learning to continue text: every token predicts the next."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.data.examples import Document
+from heedful.networks.building import Network
+from heedful.networks.writer import Writer
+from heedful.tasks.generate.metrics import bits_per_byte, surprisal
+from heedful.tasks.generate.predict import generate
+from heedful.tasks.next_token import training_loss
+from heedful.tasks.objective import Score
+
+_LONGEST_ROW = 512  # a checkpoint's context may be thousands of tokens, which would make each step very slow
+_PROMPT_CHARACTERS = 24
+
+
+class GenerateObjective:
+    """The documents are joined into one ring of tokens, and a row is a window on it that shifts at each visit."""
+
+    def __init__(self, checkpoint: Checkpoint, examples: Sequence[Document], smoothing: float) -> None:
+        config = checkpoint.network.config
+        self.checkpoint, self.smoothing = checkpoint, smoothing
+        self.texts = [example.text for example in examples]
+        self.documents = Tokens.of(checkpoint.tokenizer.encode(self.texts))
+        end = config.ends[:1] if config.ends[:1] != (config.start,) else ()
+        self.ring = self.documents.framed([config.start], end)[0].ids
+        self.length = min(config.output_limit, _LONGEST_ROW, len(self.ring))
+        self.sizes = np.full((-(-len(self.ring) // self.length), 1), self.length)
+        self.left_out: dict[str, int] = {}
+
+    def loss(self, network: Network, rows: Integers) -> torch.Tensor:
+        assert isinstance(network, Writer)
+        starts = rows * self.length + torch.randint(self.length, rows.shape).numpy()
+        windows = self.ring.take(starts[:, None] + np.arange(self.length + 1), mode="wrap")
+        states = network(Tokens(windows[:, :-1].ravel(), Layout.of([self.length] * len(rows))))
+        return training_loss(network.head, states, windows[:, 1:].ravel(), self.smoothing)
+
+    def score(self, network: Network) -> Score:
+        assert isinstance(network, Writer)
+        nats = surprisal(network, self.documents, self.length, overlap=0)
+        return Score("bits per byte", bits_per_byte(nats, self.texts), nats / len(self.documents.ids), False)
+
+    def sample(self, network: Network) -> str:
+        prompt = self.texts[0].strip()[:_PROMPT_CHARACTERS].rsplit(" ", 1)[0]
+        [result] = generate(replace(self.checkpoint, network=network), [prompt], max_tokens=16, seed=0)
+        return f"{prompt} → {result.text}"

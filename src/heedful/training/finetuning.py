@@ -1,0 +1,89 @@
+"""Starting from a trained model: a new head where the labels differ, and gentle steps for the rest."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from statistics import median
+from typing import Any
+
+from torch import Tensor
+
+from heedful.blocks.readouts import LabelHead
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.checkpoints.heads import head_config
+from heedful.data.split import input_text
+from heedful.errors import HeedfulError
+from heedful.networks.building import Network, assemble
+from heedful.networks.encoders import Encoder, Labeller
+from heedful.tasks.catalogue import Examples, Task
+from heedful.training.settings import Recipe, of_section
+from heedful.training.start import Start
+
+_RELATIVE_RATE = 3e-3  # times the size of the weights, which differs tenfold between families
+_HEAD_RATE = 2e-3
+_FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
+_UNWRITABLE_SHARE = 0.01
+_SETTINGS = {field.name for field in fields(Recipe)} | {"dropout", "prefix"}
+
+
+def from_model(task: Task, examples: Examples, base: Checkpoint, name: str, chosen: Mapping[str, Any]) -> Start:
+    if fixed := sorted(chosen.keys() - _SETTINGS):
+        raise HeedfulError(f"{name} has a shape of its own, so {', '.join(fixed)} cannot be set with --from.")
+    labels = tuple(task.labels(examples))
+    able = base.task == task.name and set(labels) <= set(base.labels)
+    if task.writes and able:
+        _check_writable(base, name, task.targets(examples) or [input_text(example) for example in examples])
+    elif task.writes or not isinstance(base.network, Encoder | Labeller):
+        kind = f"a model to {base.task}" if base.task else "an encoder, which can learn to tag or classify"
+        raise HeedfulError(f"Cannot learn to {task.name} from {name}: it is {kind}.")
+
+    network = _tunable(base, None if able else (task.name, len(labels)), chosen.get("dropout"))
+    weights = {name: tensor for name, tensor in network.named_parameters() if not _frozen(name, tensor)}
+    for tensor in weights.values():
+        tensor.data = tensor.data.clone()  # the base model's memory is not ours to change
+    sizes = {
+        name: float(tensor.detach().square().mean().sqrt()) for name, tensor in weights.items() if tensor.ndim == 2
+    }
+    usual = median(sizes.values())
+    defaults = Recipe(512, _RELATIVE_RATE * usual, "adam", weight_decay=0.01, validations=5)
+    recipe = replace(defaults, **of_section(Recipe, chosen))
+    rates = {name: min(max(sizes.get(name, usual) / usual, 0.1), 2) for name in weights}
+    if not able:
+        rates |= {name: _HEAD_RATE / defaults.learning_rate for name in weights if name.startswith("head.")}
+
+    checkpoint = replace(
+        base,
+        task=task.name,
+        network=network,
+        labels=base.labels if able else labels,
+        decoding=replace(base.decoding, prefix=chosen.get("prefix", base.decoding.prefix)),
+    )
+    return Start(checkpoint, recipe, rates, 10, {"from": name, "settings": asdict(recipe) | dict(chosen)}, able)
+
+
+def _tunable(base: Checkpoint, new_head: tuple[str, int] | None, dropout: float | None) -> Network:
+    config = base.network.config if new_head is None else head_config(base, *new_head)
+    if dropout is not None:
+        stacks = {
+            side: replace(stack, dropout=dropout) for side in ("encoder", "decoder") if (stack := getattr(config, side))
+        }
+        config = replace(config, **stacks)
+    if new_head is None:
+        return assemble(config, {name: tensor.detach() for name, tensor in base.network.named_parameters()})
+    encoder = base.network.encoder if isinstance(base.network, Labeller) else base.network
+    head = LabelHead(config.reader.width, config.labels, config.head_activation, config.reader.dropout)
+    tensors = [*encoder.named_parameters("encoder"), *head.named_parameters("head")]
+    return assemble(config, {name: tensor.detach() for name, tensor in tensors})
+
+
+def _frozen(name: str, weights: Tensor) -> bool:
+    return name.endswith("table.weight") and weights.numel() > _FROZEN_TABLE
+
+
+def _check_writable(base: Checkpoint, name: str, texts: list[str]) -> None:
+    lost = base.target_tokenizer.unwritable(texts)
+    if (share := lost.total() / sum(map(len, texts))) > _UNWRITABLE_SHARE:
+        commonest = " ".join(character for character, _ in lost.most_common(8))
+        raise HeedfulError(
+            f"The vocabulary of {name} cannot write {share:.0%} of the characters in these texts, such as {commonest}. "
+            "Start from a model that knows the script, or train without --from."
+        )

@@ -1,0 +1,76 @@
+"""Fitting a run to the machine: its number format, its likely speed, its allocator and its signals."""
+
+import ctypes
+import platform
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from heedful.errors import HeedfulError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def training_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it; emulated, it is slower than float32."""
+    if precision in ("float32", "bfloat16"):
+        return getattr(torch, precision)
+    if precision not in ("auto", "int8"):
+        raise HeedfulError(f"There is no precision {precision!r}. Choose from auto, int8, bfloat16, float32.")
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
+    able = torch.cpu.get_capabilities()
+    return (
+        torch.bfloat16 if device.type == "cpu" and (able.get("avx512_bf16") or able.get("amx_bf16")) else torch.float32
+    )
+
+
+def nominal_speed(dtype: torch.dtype, device: torch.device) -> float:
+    """Parameters times tokens trained per second. A rule rather than a timing, so that sizes are repeatable."""
+    if device.type != "cpu":
+        return 2e12
+    per_core = 4e10 if dtype == torch.bfloat16 else 1.6e10
+    return 2 * per_core * (torch.get_num_threads() / 2) ** 0.75
+
+
+@contextmanager
+def reused_memory() -> Iterator[None]:
+    """Make glibc keep freed tensors' pages. Otherwise every step spends much of its time on page faults."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_MMAP_MAX, 65536)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 27)
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def stop_requests() -> Iterator[list[int]]:
+    """Collects a first Ctrl-C or SIGTERM, so that the run can stop between two steps. A second acts as usual."""
+    received: list[int] = []
+    main = threading.current_thread() is threading.main_thread()
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if main}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def collect(number: int, frame: object) -> None:
+        received.append(number)
+        restore()
+
+    for number in usual:
+        signal.signal(number, collect)
+    try:
+        yield received
+    finally:
+        restore()

@@ -1,0 +1,161 @@
+"""One run from examples to a saved model: set up, train, compare with the starting point, record."""
+
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.checkpoints.folder import save
+from heedful.data.split import input_text
+from heedful.errors import HeedfulError
+from heedful.inference.precision import prepare
+from heedful.tasks.catalogue import Examples, Task
+from heedful.tasks.objective import Objective
+from heedful.training.batches import Batches
+from heedful.training.budget import Budget, duration
+from heedful.training.finetuning import from_model
+from heedful.training.loop import Loop
+from heedful.training.machine import nominal_speed
+from heedful.training.progress import Progress
+from heedful.training.scratch import from_scratch
+from heedful.training.sizing import Workload
+from heedful.training.start import Start
+
+_MOST_VALIDATED = 2000
+_MOST_LEFT_OUT = 0.2
+_CLOSING_SECONDS = 1.0  # for the last save, and for Python to exit
+_LEAST_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Run:
+    task: Task
+    train: Examples
+    valid: Examples
+    budget: Budget
+    started: float  # by `time.monotonic`; a time budget counts from here
+    seed: int
+    chosen: Mapping[str, Any]
+    arch: str | None
+    base: tuple[str, Checkpoint] | None
+    languages: tuple[str, str] | None
+    dtype: torch.dtype
+    device: torch.device
+    output: Path | None
+    progress: Progress
+
+    def execute(self) -> Checkpoint:
+        """The best model, saved if there is an output. An interrupt is raised again once that is done."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)
+            return self._execute()
+
+    def _execute(self) -> Checkpoint:
+        texts = [*map(input_text, self.train)], self.task.targets(self.train)
+        characters = sum(len(text) for side in texts for text in side) // sum(map(bool, texts))
+        work = Workload(characters, self.budget, nominal_speed(self.dtype, self.device))
+        start = self._start(work)
+        valid = self._validation_examples()
+        objectives = self._objective(start, self.train, "training"), self._objective(start, valid, "validation")
+        batches = Batches(objectives[0].sizes, start.recipe.batch_tokens, self.seed)
+        steps = work.step_limit(start.cost, start.recipe.batch_tokens, batches.per_epoch, start.most_epochs)
+        self._announce(start, steps, batches, work)
+
+        measuring = time.monotonic()
+        before = self._measure(start.checkpoint, valid) if start.able else None
+        deadline = self._deadline(reserve=time.monotonic() - measuring)
+        loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress)
+        finished = loop.run(steps, deadline, lambda: None if start.able else self._save(self._recorded(start, loop)))
+        model = self._recorded(start, loop)
+        if before is not None:
+            model = self._better_of(model, before, self._measure(model, valid))
+        self._save(model)
+        self._conclude(loop, steps, finished)
+        if not finished:
+            raise KeyboardInterrupt
+        return model
+
+    def _start(self, work: Workload) -> Start:
+        if self.base is None:
+            start = from_scratch(self.task, self.train, self.arch, work, self.chosen)
+        else:
+            start = from_model(self.task, self.train, self.base[1], self.base[0], self.chosen)
+        checkpoint = replace(start.checkpoint, languages=self.languages or start.checkpoint.languages)
+        return replace(start, checkpoint=checkpoint)
+
+    def _validation_examples(self) -> Examples:
+        if len(self.valid) <= _MOST_VALIDATED:
+            return self.valid
+        self.progress.note(f"Validating on a random {_MOST_VALIDATED:,} of the {len(self.valid):,} examples given.")
+        return random.Random(self.seed).sample(self.valid, _MOST_VALIDATED)
+
+    def _objective(self, start: Start, examples: Examples, use: str) -> Objective:
+        objective = self.task.objective(start.checkpoint, examples, start.recipe.label_smoothing)
+        reasons = "; ".join(f"{count:,} ({reason})" for reason, count in objective.left_out.items())
+        if sum(objective.left_out.values()) > _MOST_LEFT_OUT * len(examples):
+            raise HeedfulError(f"Too many of the {len(examples):,} {use} examples cannot be used: {reasons}.")
+        if reasons:
+            self.progress.note(f"Left out of {use}: {reasons}.")
+        return objective
+
+    def _announce(self, start: Start, steps: int, batches: Batches, work: Workload) -> None:
+        parameters = sum(parameter.numel() for parameter in start.checkpoint.network.parameters())
+        expected = steps * batches.costs.sum() / batches.per_epoch * start.cost / work.speed
+        length = f"{steps:,} steps, about {duration(expected + steps * 0.01)}"
+        self.progress.note(
+            f"Training {start.record.get('from') or start.record['architecture']} ({parameters:,} parameters) "
+            f"to {self.task.name}, in {str(self.dtype).removeprefix('torch.')}, "
+            f"for {f'up to {duration(self.budget.seconds)}' if self.budget.seconds else length}."
+        )
+
+    def _deadline(self, reserve: float) -> float | None:
+        if self.budget.seconds is None:
+            return None
+        deadline, soonest = (
+            self.started + self.budget.seconds - reserve - _CLOSING_SECONDS,
+            time.monotonic() + _LEAST_SECONDS,
+        )
+        if deadline < soonest:
+            self.progress.note("Setting up took nearly all of the time given, so this run will go over it.")
+        return max(deadline, soonest)
+
+    def _measure(self, checkpoint: Checkpoint, examples: Examples) -> float:
+        """The task's headline figure, as `heedful eval` would give it."""
+        return self.task.evaluate(prepare(checkpoint, "auto", str(self.device)), examples)[self.task.headline]
+
+    def _better_of(self, tuned: Checkpoint, before: float, after: float) -> Checkpoint:
+        assert self.base is not None
+        self.progress.note(f"Validation {self.task.headline}: {before:.4f} before, {after:.4f} after.")
+        training = tuned.training | {"metric": self.task.headline, "before": before, "after": after}
+        if after >= before if self.task.higher_is_better else after <= before:
+            return replace(tuned, training=training)
+        self.progress.note("Training did not help, so the model is kept as it was.")
+        return replace(self.base[1], decoding=tuned.decoding, languages=tuned.languages)
+
+    def _recorded(self, start: Start, loop: Loop) -> Checkpoint:
+        sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}
+        run = {"seed": self.seed, "budget": asdict(self.budget), "precision": str(self.dtype).removeprefix("torch.")}
+        return replace(start.checkpoint, training=start.record | sizes | run | asdict(loop.history))
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        if self.output is not None:
+            save(checkpoint, self.output, overwrite=True)
+
+    def _conclude(self, loop: Loop, steps: int, finished: bool) -> None:
+        history, best = loop.history, loop.best
+        assert best is not None
+        if history.skipped_steps:
+            self.progress.note(f"Skipped {history.skipped_steps} steps whose gradients were not finite.")
+        if self.budget.seconds and history.steps == steps:
+            self.progress.note("Finished early: more passes over this data would only overfit.")
+        self.progress.note(
+            f"{'Trained' if finished else 'Interrupted after'} {history.steps:,} steps "
+            f"({history.steps / loop.batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
+            f"Best validation {best.name}: {best.value:.4f}, at step {history.best_step:,}."
+            + (f" Saved to {self.output}." if self.output else "")
+        )

@@ -1,0 +1,92 @@
+"""Rules that take a network's size and its recipe from the amount of data and the budget."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from heedful.tasks.catalogue import Habits
+from heedful.training.budget import Budget
+
+_WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768)
+_CHARACTERS_PER_TOKEN = 3.5
+_REFERENCE_SPEED = 8e10  # two cores with bfloat16; with no budget, every machine gets the same plan
+_FEWEST_STEPS, _GOOD_STEPS = 300, 1200
+_SMALLEST_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A corpus, a budget, and the machine's nominal speed in parameters times tokens per second."""
+
+    characters: int  # on each side, for a corpus of pairs
+    budget: Budget
+    speed: float
+
+    @property
+    def tokens(self) -> float:
+        return max(self.characters / _CHARACTERS_PER_TOKEN, 1)
+
+    def tokens_read(self, parameters: int, batch: int) -> float:
+        """How much a network of this size reads within the budget."""
+        if self.budget.steps:
+            return self.budget.steps * batch
+        if self.budget.epochs:
+            return self.budget.epochs * self.tokens
+        if self.budget.seconds:
+            return self.budget.seconds * self.speed / parameters
+        return min(max(self.tokens / 3000, 15), 1200) * _REFERENCE_SPEED / parameters
+
+    def step_limit(self, parameters: int, batch: int, per_epoch: int, most_epochs: int) -> int:
+        """The budget in steps. A time budget ends sooner if further passes would only overfit."""
+        if self.budget.steps:
+            return self.budget.steps
+        if self.budget.epochs:
+            return max(round(self.budget.epochs * per_epoch), 1)
+        useful = max(most_epochs * per_epoch, _FEWEST_STEPS)
+        return useful if self.budget.seconds else min(useful, math.ceil(self.tokens_read(parameters, batch) / batch))
+
+
+def scratch_settings(
+    habits: Habits, work: Workload, chosen: Mapping[str, Any], parameters_of: Callable[[dict[str, Any]], int]
+) -> dict[str, Any]:
+    """The widest network that both the budget and the data can feed. What the user has `chosen` always stands."""
+    batch = chosen.get("batch_tokens") or _clip(work.tokens / 40, _SMALLEST_BATCH, habits.largest_batch)
+    widths = [chosen["width"]] if "width" in chosen else [w for w in _WIDTHS if w % (2 * chosen.get("heads", 1)) == 0]
+    for width in reversed(widths or [32 * chosen["heads"]]):
+        settings = _sized(habits, work, width) | dict(chosen)
+        parameters = parameters_of(settings)
+        read = min(work.tokens_read(parameters, batch), habits.most_epochs * work.tokens)
+        if parameters <= min(read / habits.tokens_per_parameter, work.tokens * habits.parameters_per_token):
+            break
+    if not work.budget.steps:
+        batch = _clip(read / _GOOD_STEPS, min(2 * _SMALLEST_BATCH, batch), batch)
+    repeats = math.log2(max(read / work.tokens, 1))
+    recipe = {
+        "batch_tokens": batch,
+        "dropout": round(min(max(0.06 * (repeats - 1), habits.least_dropout), 0.3), 2),
+        "learning_rate": habits.learning_rate,
+        "label_smoothing": habits.label_smoothing,
+    }
+    return settings | recipe | dict(chosen)
+
+
+def _sized(habits: Habits, work: Workload, width: int) -> dict[str, Any]:
+    encoder_layers, decoder_layers = (
+        max(round(layers * (width / 192) ** 0.5), min(layers, 2)) for layers in habits.layers
+    )
+    vocabulary = min(habits.vocabulary_factor * math.sqrt(work.characters), 24 * width)
+    return {
+        "width": width,
+        "heads": next(heads for heads in range(max(width // 64, 4), 0, -1) if width % (2 * heads) == 0 or heads == 1),
+        "hidden": 3 * width,
+        "encoder_layers": encoder_layers,
+        "decoder_layers": decoder_layers,
+        "vocabulary": max(round(vocabulary / 64) * 64, 512),
+        "context": 128 if width < 256 else 256,
+        "dropout": 0.0,
+    }
+
+
+def _clip(value: float, least: int, most: int) -> int:
+    return int(min(max(value, least), most))

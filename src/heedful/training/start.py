@@ -1,0 +1,24 @@
+"""Where a run begins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.training.settings import Recipe
+
+
+@dataclass(frozen=True)
+class Start:
+    checkpoint: Checkpoint  # in float32; the run changes its weights in place
+    recipe: Recipe
+    rates: dict[str, float]  # each parameter to train, with its share of the learning rate
+    most_epochs: int
+    record: dict[str, Any]  # the choices made, for the model's folder
+    able: bool = False  # whether the network can do the task already
+
+    @property
+    def cost(self) -> int:
+        """The parameters that every token is multiplied by: all but the tables that are only looked up."""
+        network = self.checkpoint.network
+        head = {id(parameter) for parameter in network.get_submodule("head").parameters()}
+        return sum(p.numel() for name, p in network.named_parameters() if id(p) in head or ".table." not in name)
