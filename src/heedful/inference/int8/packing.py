@@ -1,0 +1,65 @@
+"""All of a network's matrices in one block of memory, in the order in which a pass reads them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from heedful.inference.int8.leaves import Int8Activation, Int8Linear, Int8Norm
+from heedful.inference.int8.tape import Symbol
+from heedful.kernels.matrices import Expectation, Matrix, Shape
+
+
+@dataclass
+class Unpacked:
+    """A matrix's float weights, and what is known of its place in the network."""
+
+    weight: Tensor
+    bias: Tensor | None
+    factor: float = 1.0
+    scores_vocabulary: bool = False
+    gated: bool = False
+    inputs: Expectation = field(default_factory=Expectation)
+
+
+class Packing:
+    def __init__(self) -> None:
+        self.matrices: dict[Int8Linear, Unpacked] = {}
+
+    def add(self, unpacked: Unpacked, precise: bool) -> Int8Linear:
+        leaf = Int8Linear(unpacked.weight.shape[1], len(unpacked.weight), precise)
+        self.matrices[leaf] = unpacked
+        return leaf
+
+    def learn_from(self, tape: list[Symbol]) -> None:
+        """Note which matrices read a norm and which feed a gate."""
+        for symbol in tape:
+            if isinstance(symbol.operation, Int8Linear):
+                unpacked, before, after = self.matrices[symbol.operation], symbol.inputs[0], symbol.only_reader
+                if isinstance(before.operation, Int8Norm):
+                    unpacked.inputs = before.operation.expectation
+                if after and isinstance(after.operation, Int8Activation):
+                    unpacked.gated = after.operation.gated
+
+    def shape_of(self, leaf: Int8Linear) -> Shape:
+        gated = self.matrices[leaf].gated
+        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise)
+
+    @property
+    def bytes(self) -> int:
+        return sum(self.shape_of(leaf).bytes for leaf in self.matrices)
+
+    def lay_out(self, memory: NDArray[np.uint8]) -> None:
+        start = 0
+        for leaf in self.matrices:
+            leaf.matrix = Matrix(self.shape_of(leaf), memory[start:])
+            start += leaf.matrix.shape.bytes
+
+    def pack(self) -> None:
+        for leaf, unpacked in self.matrices.items():
+            # Softmax ignores what all the scores share, and without it they round far better.
+            centred = unpacked.scores_vocabulary
+            leaf.matrix.pack(unpacked.weight, unpacked.bias, unpacked.inputs, unpacked.factor, centred)
+            if unpacked.scores_vocabulary:
+                leaf.matrix.biases[leaf.outputs :] = -np.inf

@@ -1,0 +1,191 @@
+"""Modules that run a recording: a whole stack, or a single leaf outside any stack."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from heedful.blocks.cache import Cache, Slots
+from heedful.blocks.context import Context
+from heedful.blocks.layout import Layout
+from heedful.inference.int8.fusing import Fusion
+from heedful.inference.int8.leaves import Int8Heads
+from heedful.inference.int8.stores import position_table, store_of
+from heedful.inference.int8.tape import record
+from heedful.kernels.attention.blocked import scratch_bytes
+from heedful.kernels.program import Program
+
+TOKENS_AT_ONCE = 640  # enough to hide the reading of the weights, and few enough for the buffers to stay in the cache
+Arguments = dict[str, int | np.ndarray]
+
+
+def as_array(x: Tensor) -> NDArray[np.float32]:
+    return x.numpy(force=True)
+
+
+def even_parts(count: int, most: int) -> Iterator[slice]:
+    parts = -(-count // most)
+    return (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
+
+
+def _groups_of_rows(layout: Layout, tokens: int) -> Iterator[tuple[slice, slice]]:
+    """Whole rows with about `TOKENS_AT_ONCE` tokens in all, and those tokens."""
+    if tokens <= TOKENS_AT_ONCE:
+        yield slice(None), slice(0, tokens)
+        return
+    first = 0
+    for part in even_parts(tokens, TOKENS_AT_ONCE):
+        last = int(layout.ends.searchsorted(part.stop)) + 1
+        if last > first:
+            yield slice(first, last), slice(int(layout.starts[first]), int(layout.ends[last - 1]))
+            first = last
+
+
+class Replay:
+    """A recording, and a program for each way in which it has been run."""
+
+    def __init__(self, forward: Callable[[Any, Any], object], width: int) -> None:
+        self.tape = record(forward, width)
+        heads = [symbol.operation for symbol in self.tape if isinstance(symbol.operation, Int8Heads)]
+        self.own = next((leaf for leaf in heads if not leaf.crosses), None)  # a stack's layers are all alike
+        self.cross = next((leaf for leaf in heads if leaf.crosses), None)
+        self._programs: dict[tuple[bool, bool], Program] = {}
+        self._positions = 0, np.zeros(0, np.float32)
+
+    def program(self, cached: bool = False, keeps: bool = False) -> Program:
+        if (cached, keeps) not in self._programs:
+            self._programs[cached, keeps] = Fusion(self.tape, cached, keeps).program()
+        return self._programs[cached, keeps]
+
+    def row_by_row(self, x: Tensor, at_once: int = TOKENS_AT_ONCE) -> Tensor:
+        rows, out = as_array(x), np.empty((len(x), self.tape[-1].width), np.float32)
+        for part in even_parts(len(rows), at_once):
+            self.program().run(rows[part], out=out[part])
+        return torch.from_numpy(out)
+
+    def remember(self, x: Tensor, source: Slots) -> None:
+        assert self.cross is not None and len(x) == len(source.newest)
+        store, slots = store_of(source, self.cross), source.newest.astype(np.int32)
+        for part in even_parts(len(x), TOKENS_AT_ONCE):
+            self.program().run(as_array(x)[part], {"store": store, "capacity": store.shape[2], "slots": slots[part]})
+
+    def attend(self, x: Tensor, context: Context, source: Slots | None) -> Tensor:
+        if context.probe is not None:
+            raise TypeError("a probe needs the float network: fused kernels have nothing to show it")
+        layout, wanted, states = context.layout, context.wanted, as_array(x)
+        out = np.empty((len(states if wanted is None else wanted), self.tape[-1].width), np.float32)
+        if len(states) == 0:
+            return torch.from_numpy(out)
+        program = self.program(context.cache is not None, wanted is not None)
+
+        for rows, tokens in _groups_of_rows(layout, len(states)):
+            late, scratch = self._about(rows, context, source)
+            late["starts"] = layout.starts[rows] - tokens.start
+            if wanted is None:
+                program.run(states[tokens], late, out[tokens], scratch)
+                continue
+            here = slice(None) if rows.start is None else (tokens.start <= wanted) & (wanted < tokens.stop)
+            kept, part = np.subtract(wanted[here], tokens.start, dtype=np.int64), out[here]
+            program.run(states[tokens], late | {"wanted": kept, "kept": len(kept)}, part, scratch)
+            out[here] = part
+        return torch.from_numpy(out)
+
+    def _about(self, rows: slice, context: Context, source: Slots | None) -> tuple[Arguments, int]:
+        """What the attention kernels need to know of these rows, and how much scratch memory."""
+        lengths, pasts = (
+            np.ascontiguousarray(a[rows], np.int64) for a in (context.layout.lengths, context.layout.past)
+        )
+        late: Arguments = {"sequences": len(lengths), "lengths": lengths, "pasts": pasts}
+        scratch = 0
+        if self.own is not None:
+            longest = int((lengths + pasts).max())
+            late["reach"], late["positions"] = self._positions_up_to(self.own, longest)
+            scratch = scratch_bytes(self.own.form.width, longest)
+            if context.cache is not None:
+                late |= _memory(context.cache.own, self.own, rows, "")
+        if self.cross is not None:
+            assert source is not None
+            late |= _memory(source, self.cross, rows, "source_")
+            late["source_lengths"] = np.ascontiguousarray(source.lengths[rows], np.int64)
+            scratch = max(scratch, scratch_bytes(0, source.table.shape[1]))
+        return late, scratch
+
+    def _positions_up_to(self, heads: Int8Heads, length: int) -> tuple[int, NDArray[np.float32]]:
+        positions = self._positions
+        if positions[0] < length:
+            reach = max(256, 2 * length)
+            positions = self._positions = reach, position_table(heads, reach)
+        return positions
+
+
+def _memory(slots: Slots, heads: Int8Heads, rows: slice, prefix: str) -> Arguments:
+    store, table = store_of(slots, heads), np.ascontiguousarray(slots.table[rows], np.int32)
+    return {
+        prefix + "store": store,
+        prefix + "capacity": store.shape[2],
+        prefix + "table": table,
+        prefix + "table_stride": table.shape[1],
+    }
+
+
+def _fresh_slots(layout: Layout) -> Slots:
+    slots = Slots()
+    slots.add_rows(len(layout))
+    slots.extend(layout.lengths)
+    return slots
+
+
+class ReplayedLeaf(nn.Module):
+    """A linear layer, norm or activation on its own."""
+
+    def __init__(self, leaf: nn.Module) -> None:
+        super().__init__()
+        self.leaf = leaf
+        self._replays: dict[int, Replay] = {}  # an activation fits any width
+
+    def forward(self, x: Tensor) -> Tensor:
+        if (width := x.shape[1]) not in self._replays:
+            self._replays[width] = Replay(lambda symbol, _: self.leaf(symbol), width)
+        return self._replays[width].row_by_row(x)
+
+
+class ReplayedStack(nn.Module):
+    """A stack whose leaves have been swapped. `source_width` is 0 unless it attends to a source."""
+
+    def __init__(self, stack: Any, width: int, source_width: int) -> None:
+        super().__init__()
+        self.config = stack.config
+        self.replay = Replay(stack, width)
+        self.remembering = Replay(stack.remember, source_width) if source_width else None
+
+    def remember(self, source_states: Tensor, cache: Cache) -> None:
+        assert self.remembering is not None
+        self.remembering.remember(source_states, cache.source)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        return self.replay.attend(x, context, self.source_slots(context.source and context.source.states, context))
+
+    def source_slots(self, source_states: Tensor | None, context: Context) -> Slots | None:
+        """The remembered source. Without a cache, it is remembered for this one pass."""
+        if context.cache is not None:
+            return context.cache.source
+        if self.remembering is None or context.source is None or source_states is None:
+            return None
+        slots = _fresh_slots(context.source.layout)
+        self.remembering.remember(source_states, slots)
+        return slots
+
+
+class ReplayedHeads(ReplayedStack):
+    """Cross-attention's heads on their own, as a recurrent decoder calls them."""
+
+    def __init__(self, heads: Int8Heads) -> None:
+        config = heads.config
+        super().__init__(heads, config.heads * config.head_width, 2 * config.kv_heads * config.head_width)
+
+    def forward(self, queries: Tensor, keys_values: Tensor | None, context: Context) -> Tensor:  # type: ignore[override]
+        every_query = Context(context.layout, probe=context.probe)
+        return self.replay.attend(queries, every_query, self.source_slots(keys_values, context))

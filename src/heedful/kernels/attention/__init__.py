@@ -1,0 +1,1 @@
+"""Attention kernels, compiled for one head width at a time."""

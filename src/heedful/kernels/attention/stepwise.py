@@ -1,0 +1,57 @@
+"""One query at a time, over keys and values in a cache. How many queries arrive together changes no bit."""
+
+from dataclasses import dataclass
+
+from heedful.kernels.attention.heads import Head, HeadForm
+from heedful.kernels.attention.softmax import exponentiate
+from heedful.kernels.language.control import loop
+from heedful.kernels.language.values import LANES, Index, Pointer, Value, Variable
+from heedful.kernels.language.vectors import filled, lane_sums, minimum, multiply_add, select
+from heedful.kernels.team import LINE
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """What one head holds for one row. A slot is a key and then a value, as 16-bit floats."""
+
+    form: HeadForm
+    store: Pointer
+    slots: Pointer
+
+    def key(self, position: Index) -> Pointer:
+        return self.store + self.slots[position] * (2 * self.form.padded)
+
+    def value(self, position: Index) -> Pointer:
+        return self.key(position) + self.form.padded
+
+    def write(self, position: Value, key: Head, value: Head) -> None:
+        self.form.store_halves(self.key(position), key)
+        self.form.store_halves(self.value(position), value)
+
+    def prefetch(self, position: Value) -> None:
+        for offset in range(0, 2 * self.form.padded, LINE // 2):
+            self.key(position).prefetch(offset)
+
+
+def attend_once(
+    query: Head, memory: Remembered, seen: Value, bias: Pointer | None, scores: Pointer, upcoming: Remembered
+) -> Head:
+    """The message from the first `seen` positions. Meanwhile, as many of `upcoming` are fetched."""
+    form = memory.form
+    for first in loop(0, seen, LANES):
+        products = []
+        for lane in range(LANES):
+            key = form.load_halves(memory.key(minimum(first + lane, seen - 1)))
+            product = query[0] * key[0]
+            for query_part, key_part in zip(query[1:], key[1:], strict=True):
+                product = multiply_add(query_part, key_part, product)
+            products.append(product)
+        scores.store(first, lane_sums(products))
+    inverse = exponentiate(scores, seen, seen, bias, form.scale)
+
+    message = [Variable(filled(0.0)) for _ in form.offsets]
+    for position in loop(0, seen):
+        upcoming.prefetch(position)
+        for total, part in zip(message, form.load_halves(memory.value(position)), strict=True):
+            total.set(multiply_add(scores[position], part, total))
+    return [total * select(seen > 0, inverse, 0.0) for total in message]

@@ -1,0 +1,121 @@
+"""Weights in the order and precision in which the kernels read them."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from heedful.kernels.language.values import LANES
+from heedful.kernels.quantising import BLOCK, LIMIT, padded
+from heedful.kernels.tiles import PANEL, QUAD
+
+COLUMNS_AT_ONCE = 8 * PANEL  # packing never holds a float copy of more than these
+
+
+@dataclass(frozen=True)
+class Shape:
+    inputs: int
+    outputs: int  # after gating
+    gated: bool = False  # then panels of gates and of values alternate
+    precise: bool = False  # float32 instead of int8
+
+    @property
+    def depth(self) -> int:
+        return padded(self.inputs)
+
+    @property
+    def columns(self) -> int:
+        return padded(self.outputs) * (2 if self.gated else 1)
+
+    @property
+    def parts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
+        """The shape and type of the weights, scales, biases and input balance. Each is whole cache lines."""
+        floats = np.dtype(np.float32)
+        if self.precise:
+            weights = (self.columns // LANES, self.depth, LANES), floats
+        else:
+            weights = (self.columns // PANEL, self.depth // QUAD, PANEL, QUAD), np.dtype(np.uint8)  # type: ignore[assignment]
+        return [weights, ((self.columns,), floats), ((self.columns,), floats), ((2, self.depth), floats)]
+
+    @property
+    def bytes(self) -> int:
+        return sum(math.prod(shape) * kind.itemsize for shape, kind in self.parts)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What is known beforehand of a matrix's input features. It changes only how small the rounding errors are."""
+
+    mean: Tensor | None = None
+    spread: Tensor | None = None
+
+
+class Matrix:
+    """A linear map, as views of `shape.bytes` of memory: either filled by `pack`, or read back from a file."""
+
+    def __init__(self, shape: Shape, memory: NDArray[np.uint8]) -> None:
+        self.shape = shape
+        views, start = [], 0
+        for dimensions, kind in shape.parts:
+            views.append(np.ndarray(dimensions, kind, memory, start))
+            start += views[-1].nbytes
+        self.weights, self.scales, self.biases, self.balance = views
+
+    @torch.no_grad()
+    def pack(
+        self, weight: Tensor, bias: Tensor | None, inputs: Expectation, factor: float = 1.0, centred: bool = False
+    ) -> None:
+        """Store `factor * x @ weight.T + bias`. With `centred`, each row's results may all differ by one constant."""
+        shape = self.shape
+        centre = sum(part.float().sum(0) for part in weight.split(COLUMNS_AT_ONCE)) / len(weight) if centred else 0
+        mean, sizes = torch.zeros(shape.inputs), torch.ones(shape.inputs)
+        if not shape.precise:
+            mean = mean if inputs.mean is None else inputs.mean.float()
+            squares = sum((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
+            sizes = _balanced_sizes(sizes if inputs.spread is None else inputs.spread.float(), squares.sqrt())
+        self.balance[:, : shape.inputs] = torch.stack([1 / sizes, -mean / sizes]).numpy()
+
+        for index, sources in enumerate(self._column_sources().split(COLUMNS_AT_ONCE)):
+            columns, real = slice(index * COLUMNS_AT_ONCE, (index + 1) * COLUMNS_AT_ONCE), sources >= 0
+            part = (weight[sources].float() - centre) * (real[:, None] * factor)
+            self.biases[columns] = ((part * mean).sum(1) + (0 if bias is None else bias[sources] * real)).numpy()
+            self._store(F.pad(part * sizes, (0, shape.depth - shape.inputs)), columns)
+
+    def _column_sources(self) -> Tensor:
+        """For each stored column, its row of the float weights, or -1 for padding."""
+        rows = torch.arange(self.shape.outputs * (2 if self.shape.gated else 1)).view(-1, self.shape.outputs)
+        rows = F.pad(rows, (0, -self.shape.outputs % PANEL), value=-1)
+        return rows.unflatten(1, (-1, PANEL)).transpose(0, 1).flatten()
+
+    def _store(self, part: Tensor, columns: slice) -> None:
+        if self.shape.precise:
+            self.scales[columns], packed = 1, part.unflatten(0, (-1, LANES)).mT
+        else:
+            rotated = (part.view(-1, BLOCK) @ _inverse_hadamard()).view(part.shape)
+            scales = rotated.abs().amax(1, keepdim=True).clamp(min=1e-30) / LIMIT
+            self.scales[columns] = scales.flatten().numpy()
+            unsigned = rotated.div_(scales).round_().add_(128).to(torch.uint8)
+            packed = unsigned.view(torch.int32).unflatten(0, (-1, PANEL)).mT.contiguous().view(torch.uint8)
+        size = packed.numel()
+        start = columns.start * self.shape.depth
+        torch.from_numpy(self.weights.reshape(-1)[start : start + size]).view(packed.shape).copy_(packed)
+
+
+def _balanced_sizes(input_sizes: Tensor, weight_sizes: Tensor) -> Tensor:
+    """What to divide each feature by. Rounding errors grow with |x / s| |w s|, which is least at s² = x / w."""
+
+    def floored(sizes: Tensor) -> Tensor:
+        return sizes.abs().clamp(min=max(float(sizes.abs().mean()) / 10, 1e-12))
+
+    return (floored(input_sizes) / floored(weight_sizes)).sqrt()
+
+
+@functools.cache
+def _inverse_hadamard() -> Tensor:
+    return functools.reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * (BLOCK.bit_length() - 1)) / BLOCK
