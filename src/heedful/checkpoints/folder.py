@@ -77,7 +77,6 @@ def find(folder: Path) -> Stored:
         raise HeedfulError(f"{file(CONFIG)} is damaged: it lacks {error}") from error
     except (TypeError, ValueError, ArithmeticError, AssertionError, RuntimeError) as error:
         raise HeedfulError(f"{file(CONFIG)} is damaged: {error}") from error
-    _check_parts_agree(checkpoint, folder)
     return Stored(str(folder), checkpoint, [file(WEIGHTS)], partial(read_tensors, file(WEIGHTS)))
 
 
@@ -88,11 +87,3 @@ def _network_config(values: dict[str, Any]) -> NetworkConfig:
             if get_origin(hint) is Literal and getattr(part, name) not in get_args(hint):
                 raise ValueError(f"{name} cannot be {getattr(part, name)!r}")
     return config
-
-
-def _check_parts_agree(checkpoint: Checkpoint, folder: Path) -> None:
-    config = checkpoint.network.config
-    if len(checkpoint.labels) != config.labels:
-        raise HeedfulError(f"{folder} is damaged: it names {len(checkpoint.labels)} labels for {config.labels} outputs")
-    if checkpoint.tokenizer.size > config.reader.vocabulary:
-        raise HeedfulError(f"{folder} is damaged: its tokeniser has more tokens than its network")

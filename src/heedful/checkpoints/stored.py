@@ -18,9 +18,25 @@ class Stored:
     weight_files: list[Path]
     read_weights: Callable[[], dict[str, Tensor]]  # under our names
 
+    def __post_init__(self) -> None:
+        config = self.outline.network.config
+        if len(self.outline.labels) != config.labels:
+            raise HeedfulError(f"{self.name} names {len(self.outline.labels)} labels for {config.labels} outputs")
+        # A special token may lie past the table, as BART's mask does, since no text can reach it.
+        backend = self.outline.tokenizer.backend
+        added = [number + 1 for number, token in backend.get_added_tokens_decoder().items() if not token.special]
+        if max([backend.get_vocab_size(with_added_tokens=False) - 1, *added]) > config.reader.vocabulary:
+            raise HeedfulError(f"{self.name} has more tokens in its tokeniser than in its network")
+
     def read(self) -> Checkpoint:
-        tensors = {name: tensor.float() for name, tensor in self.read_weights().items()}
+        tensors = {name: _usable(tensor) for name, tensor in self.read_weights().items()}
         try:
             return replace(self.outline, network=assemble(self.outline.network.config, tensors))
         except HeedfulError as error:
             raise HeedfulError(f"{self.name}: {error}") from error
+
+
+def _usable(tensor: Tensor) -> Tensor:
+    """Float32 stays mapped to its file, unless an old writer left it at an odd address."""
+    tensor = tensor.float().contiguous()
+    return tensor.clone() if tensor.data_ptr() % tensor.itemsize else tensor

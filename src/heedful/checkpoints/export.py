@@ -1,0 +1,87 @@
+"""Writes a pretrained model, fine-tuned or not, back in its family's format."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from heedful.checkpoints.atomic import check_destination, replacing
+from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.checkpoints.families.family import Family
+from heedful.checkpoints.families.known import FAMILIES, recognise
+from heedful.checkpoints.files import write_json, write_tensors
+from heedful.checkpoints.generation import write_decoding
+from heedful.checkpoints.renaming import export_weights
+from heedful.errors import HeedfulError
+from heedful.networks.config import NetworkConfig
+
+_OUTDATED = {"torch_dtype", "_name_or_path", "_num_labels", "num_labels", "id2label", "label2id", "finetuning_task"}
+
+
+def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) -> None:
+    """The checkpoint must be in float, as `open_checkpoint` gives it."""
+    family = FAMILIES.get(checkpoint.origin.get("family", ""))
+    if family is None:
+        raise HeedfulError(
+            "Transformers has no class for a model that Heedful trained from scratch; "
+            "only a Hugging Face checkpoint, or a model trained --from one, can be exported"
+        )
+    settings, config = _settings(checkpoint, family), checkpoint.network.config
+    check_destination(path, overwrite)
+    with replacing(Path(path)) as staging:
+        write_tensors(staging / "model.safetensors", export_weights(family, checkpoint.network))
+        write_json(staging / "config.json", settings)
+        _write_tokenizers(checkpoint, staging)
+        if config.decoder:
+            padding = {"pad_token_id": settings.get("pad_token_id")}
+            write_json(staging / "generation_config.json", write_decoding(checkpoint.decoding, config) | padding)
+
+
+def _settings(checkpoint: Checkpoint, family: Family) -> dict[str, Any]:
+    config = checkpoint.network.config
+    settings = {name: value for name, value in checkpoint.origin["config"].items() if name not in _OUTDATED}
+    settings["architectures"] = [name for name, kind in family.classes.items() if kind == config.kind][:1]
+    settings["dtype"] = "float32"
+    if checkpoint.labels:
+        settings["id2label"] = {str(number): label for number, label in enumerate(checkpoint.labels)}
+        settings["label2id"] = {label: number for number, label in enumerate(checkpoint.labels)}
+    if config.decoder:
+        settings["tie_word_embeddings"] = config.tied_head
+    if checkpoint.decoding.prefix:
+        settings["prefix"] = checkpoint.decoding.prefix
+    if _arithmetic(recognise(settings)[1]) != _arithmetic(config):
+        raise HeedfulError(
+            f"this model cannot be exported: training gave it parts that Transformers' {settings['model_type']} lacks"
+        )
+    return settings
+
+
+def _arithmetic(config: NetworkConfig) -> NetworkConfig:
+    """The config without what has no bearing on the scores for given tokens."""
+    encoder, decoder = (stack and replace(stack, dropout=0) for stack in (config.encoder, config.decoder))
+    return replace(config, encoder=encoder, decoder=decoder, before=(), after=(), start=0, ends=())
+
+
+def _write_tokenizers(checkpoint: Checkpoint, folder: Path) -> None:
+    options = {name: value for name, value in checkpoint.origin["tokenizer_config"].items() if "_file" not in name}
+    options.pop("name_or_path", None)
+    if checkpoint.languages:
+        options["source_lang"], options["target_lang"] = checkpoint.languages
+    write_json(folder / "tokenizer_config.json", options)
+    if checkpoint.chat_template:
+        (folder / "chat_template.jinja").write_text(checkpoint.chat_template, encoding="utf-8")
+    if checkpoint.target_tokenizer is checkpoint.tokenizer:
+        checkpoint.tokenizer.save(folder / "tokenizer.json")
+        return
+
+    from heedful.checkpoints.sentencepieces import write_model  # only Marian has two
+
+    source, target = checkpoint.tokenizer.backend, checkpoint.target_tokenizer.backend
+    write_model(source, folder / "source.spm")
+    write_model(target, folder / "target.spm")
+    write_json(folder / "vocab.json", _in_order(source.get_vocab()))
+    if options.get("separate_vocabs"):
+        write_json(folder / "target_vocab.json", _in_order(target.get_vocab()))
+
+
+def _in_order(vocabulary: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(vocabulary.items(), key=lambda entry: entry[1]))
