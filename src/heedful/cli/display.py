@@ -43,7 +43,8 @@ def show_scores(scores: Mapping[str, Any]) -> None:
         print(f"{name:<{width}}  {_cell(value)}")
     for name, value in scores.items():
         if name not in single and value:
-            _section(name, _table(_rows(value)))
+            lines = _table(_rows(value))
+            _section(name, _shortened(lines, _PROBLEMS_SHOWN) if isinstance(value, list) else lines)
 
 
 def _rows(parts: Mapping[str, Any] | list[Any]) -> list[Sequence[Any]]:

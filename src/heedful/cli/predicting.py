@@ -53,7 +53,7 @@ def generate(
         "top_k": top_k,
         "top_p": top_p,
         "seed": seed,
-        "stop": stop or None,
+        "stop": stop or (),
         "chat": chat,
     }
     if texts and len(texts) == 1 and not (output or as_json) and sys.stdout.isatty():

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from heedful.data import names
 from heedful.data.delimited import Row
 from heedful.data.examples import Columns, Dataset, Problem, Tagged
-from heedful.data.table import Record, Table, is_number
+from heedful.data.table import Record, Table, check_width, is_number
 from heedful.errors import HeedfulError
 from heedful.text.tags import OUTSIDE, split_tag, to_iob2
 
@@ -25,6 +25,7 @@ def read_conll(name: str, lines: Sequence[str], columns: Columns) -> Dataset[Tag
     width = Counter(map(len, plain)).most_common(1)[0][0]
     if width < 2:
         raise HeedfulError(f"{name} has only one column. Tagging needs a word and its tag on each line.")
+    check_width(name, width)
     table = Table(name, _take_header(blocks, width), width, iter(()), [])
     whole = [cells for cells in plain if len(cells) == width and cells is not table.header]
     word = _word_column(table, whole) if columns.text is None else table.find(columns.text, "text")

@@ -4,10 +4,11 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
-MAX_LINES_IN_CELL = 10_000
+MAX_LINES_IN_ROW = 10_000
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: prose holds commas far more often than semicolons
 _SNIFFED_LINES = 200
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
@@ -48,9 +49,11 @@ def split_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
             yield number, line.split(delimiter)
             continue
         taken: list[tuple[int, str]] = []
-        cells = _quoted_cells(line, cell, delimiter, _further_lines(numbered, ahead, taken))
+        # Of the lines that a stray quote gave back, only the last may reach ahead again, which keeps the time linear.
+        further = iter(()) if ahead else _further_lines(numbered, taken)
+        cells = _quoted_cells(line, cell, delimiter, further)
         if cells is None:
-            ahead.extendleft(reversed(taken))
+            ahead.extend(taken)
         yield number, cells or line.split(delimiter)
 
 
@@ -62,10 +65,8 @@ def join_row(cells: Sequence[str], dialect: Dialect) -> str:
     )
 
 
-def _further_lines(
-    numbered: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]], taken: list[tuple[int, str]]
-) -> Iterator[str]:
-    while len(taken) < MAX_LINES_IN_CELL and (following := ahead.popleft() if ahead else next(numbered, None)):
+def _further_lines(numbered: Iterator[tuple[int, str]], taken: list[tuple[int, str]]) -> Iterator[str]:
+    for following in islice(numbered, MAX_LINES_IN_ROW):
         taken.append(following)
         yield following[1]
 

@@ -22,12 +22,13 @@ _RANKS = {
     role: {name: rank for rank, tier in enumerate(tiers) for name in tier.split()} for role, tiers in _TIERS.items()
 }
 _PARTIAL = 10  # added to the rank of a name that is only one word of a header, as in `review_text`
+_LONGEST_NAME = 500  # a cell tried as a header may be a whole book
 _BOOKKEEPING = {"id", "idx", "index", "no", "number", "date", "length", "score", "count"}
 
 
 def plain_name(header: str) -> str:
     """A header with its case, spacing and camelCase evened out: `Review Text` gives `review_text`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header[:_LONGEST_NAME]))
     return "_".join(re.split(r"[\s_.-]+", spaced.strip().casefold()))
 
 

@@ -15,6 +15,7 @@ from heedful.errors import HeedfulError
 
 Record = tuple[int, Mapping[str, Any]]  # its line, and its keys and values
 
+MAX_COLUMNS = 1000
 SAMPLE_ROWS = 2000  # what a streamed table is judged by
 _HEADER_SEARCH_ROWS = 20
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -48,6 +49,11 @@ class Table:
         cause = "names more than one column" if matches else "is not a column"
         listed = ", ".join(self.describe(column) for column in range(min(self.width, 30)))
         raise HeedfulError(f"{self.name}: --{flag} {wanted} {cause}. The columns are {listed}.")
+
+
+def check_width(name: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise HeedfulError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
 def format_suffix(name: str | Path) -> str:
@@ -86,6 +92,7 @@ def records_table(name: str, records: Iterable[Record]) -> Table:
     seen = Counter(key for _, record in flat for key in record)
     # Keys that hardly ever occur would make every row as wide as the file is long.
     keys = [key for key, count in seen.items() if count * 100 >= len(flat)]
+    check_width(name, len(keys))
     rows = ((line, [cell_text(record.get(key)) for key in keys]) for line, record in flat)
     return Table(name, keys, len(keys), rows, [])
 
@@ -108,6 +115,7 @@ def delimited_table(name: str, head: Sequence[str], rest: Iterable[str], columns
     if not filled:
         raise HeedfulError(f"{name} is empty.")
     width = max(Counter(len(cells) for _, cells in filled).items(), key=lambda item: (item[1], item[0] > 1))[0]
+    check_width(name, width)
     header = _find_header(filled, width, columns)
     if header is None:
         return Table(name, None, width, chain(sample, rows), [], dialect)
