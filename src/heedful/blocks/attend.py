@@ -56,10 +56,12 @@ def attend(
 
     q = reach.queries.pad(queries).transpose(1, 2)
     k, v = (reach.keys.pad(x).transpose(1, 2) for x in (keys, values))
-    if watch is None:
+    if watch is None and not (q.requires_grad and q.is_cpu):  # torch's fused gradient is very slow on a CPU
         messages = F.scaled_dot_product_attention(q, k, v, reach.mask(q), scale=scale, enable_gqa=True)
     else:
-        k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
+        watch = watch or (lambda name, tensor: tensor)
+        if k.shape[1] < q.shape[1]:
+            k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
         scores = watch("scores", q @ k.mT * scale + reach.mask(q))
         weights = watch("weights", scores.softmax(-1))
         messages = weights @ v

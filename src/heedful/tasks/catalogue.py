@@ -1,7 +1,7 @@
 """The four tasks, as the rest of Heedful sees them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
@@ -47,7 +47,7 @@ class Task:
     labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
     targets: Callable[[Examples], list[str]] = lambda examples: []  # texts to write, other than the inputs
     writes: bool = False
-    decoding: Decoding = Decoding()
+    decoding: Decoding = field(default_factory=Decoding)
 
 
 def _class_labels(examples: Sequence[Labelled]) -> list[str]:
