@@ -1,0 +1,108 @@
+import csv
+import json
+import sys
+
+import pytest
+
+KEYS = {
+    "generate": {"text", "tokens", "finish_reason"},
+    "tag": {"entities", "words"},
+    "classify": {"label", "score", "scores"},
+    "translate": {"text", "flags"},
+}
+METRICS = {
+    "generate": {"bits_per_byte"},
+    "tag": {"f1"},
+    "classify": {"accuracy", "macro_f1"},
+    "translate": {"chrf++", "bleu"},
+}
+GREEDY = {"generate": ["--temperature", "0", "--max-tokens", "8"], "translate": ["--max-tokens", "8"]}
+TEXTS = ["Asha goes to Delhi", "", "Ravi\u2028walks"]
+
+
+@pytest.mark.parametrize("task", KEYS)
+def test_one_result_for_each_input_from_any_source(run, model, task, tmp_path):
+    command = [task, model(task), *GREEDY.get(task, [])]
+    text = "\r\n".join(TEXTS)
+    (tmp_path / "in.txt").write_bytes(text.encode())
+    plain = run(*command, *TEXTS)
+    assert (plain.status, len(plain.lines), plain.lines[1]) == (0, 3, "")
+    assert run(*command, stdin=text).out == plain.out
+    assert run(*command, "-i", tmp_path / "in.txt", "-o", tmp_path / "out.txt").out == ""
+    assert (tmp_path / "out.txt").read_bytes().decode() == plain.out
+    results = [json.loads(line) for line in run(*command, "--json", stdin=text).out.splitlines()]
+    assert [KEYS[task] <= set(result) for result in results] == [True] * 3
+    assert not any(results[1].values())
+
+
+@pytest.mark.parametrize("task", KEYS)
+def test_eval(run, model, data, task):
+    scores = json.loads(run("eval", model(task), data[task], "--json").out)
+    assert {"examples", *METRICS[task]} <= set(scores)
+    shown = run("eval", model(task), data[task]).out
+    assert all(name in shown for name in METRICS[task])
+
+
+def test_a_terminal_gets_the_prompt_and_the_same_continuation(run, model, monkeypatch):
+    command = ["generate", model("generate"), "Asha goes", *GREEDY["generate"]]
+    continuation = run(*command).out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert run(*command).out == "Asha goes" + continuation
+
+
+def test_a_table_comes_back_with_results(run, model, tmp_path):
+    source, output = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text('id,Note,label\n007,"दिल्ली,\nGoa",x\n8,,y\n9,=1+1,z\n', encoding="utf-8")
+    result = run("classify", model("classify"), "-i", source, "--text", "note", "-o", output)
+    assert "formulas" in result.err
+    with output.open(encoding="utf-8-sig", newline="") as stream:
+        header, first, blank, formula = csv.reader(stream)
+    assert header == ["id", "Note", "label", "predicted_label", "score"]
+    assert (first[:3], blank, formula[1]) == (["007", "दिल्ली,\nGoa", "x"], ["8", "", "y", "", ""], "'=1+1")
+    as_json = json.loads(run("classify", model("classify"), "-i", source, "--text", "2", "--json").lines[0])
+    assert (as_json["label"], as_json["row"]["id"]) == (first[3], "007")
+
+
+def test_json_lines_keep_their_own_keys(run, model):
+    record = {"text": "Asha goes to Goa.", "meta": {"id": 1}}
+    result = run("translate", model("translate"), "--text", "text", *GREEDY["translate"], stdin=json.dumps(record))
+    assert json.loads(result.out).items() >= record.items()
+    assert "predicted_text" in json.loads(result.out)
+
+
+def test_an_error_late_in_the_input_leaves_no_output(run, model, tmp_path):
+    source = tmp_path / "in.csv"
+    source.write_text("id,text\n" + "1,Asha\n" * 2100 + "2,a,b\n")
+    result = run("classify", model("classify"), "-i", source, "-o", tmp_path / "out.csv")
+    assert (result.status, result.err) == (2, f"Error: {source}, line 2102: has 3 cells where the table has 2.\n")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["tag", "MODEL", "Asha"], "classify"),
+        (["classify", "./no-model", "Asha"], "no-model"),
+        (["classify", "MODEL", "-i", "missing.txt"], "missing.txt: no such file"),
+        (["classify", "MODEL", "-i", "empty.txt", "-o", "out.txt"], "empty.txt is empty"),
+        (["classify", "MODEL", "Asha", "-i", "two.csv"], "not both"),
+        (["classify", "MODEL", "-i", "two.csv"], "--text COL"),
+        (["classify", "MODEL", "-i", "two.csv", "--text", "1", "-o", "two.csv"], "is the input too"),
+        (["classify", "MODEL", "Asha", "-o", "nowhere/out.txt"], "folder does not exist"),
+        (["classify", "MODEL", "Asha", "--threads", "0"], "threads"),
+        (["eval", "MODEL", "empty.txt"], "empty.txt is empty"),
+        (["train", "classify", "empty.txt", "-o", "new"], "empty.txt is empty"),
+        (["train", "classify", "DATA", "-o", "new", "--time", "soon"], "soon"),
+        (["train", "classify", "DATA", "-o", "new", "--steps", "1", "--arch", "rnn"], "rnn"),
+        (["train", "classify", "DATA", "-o", "MODEL", "--steps", "1"], "--overwrite"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(run, model, data, tmp_path, monkeypatch, arguments, message):
+    places = {"MODEL": model("classify"), "DATA": data["classify"]}
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "two.csv").write_text("Asha goes,to Goa\nRavi walks,to Agra\n")
+    result = run(*(places.get(argument, argument) for argument in arguments))
+    assert (result.status, result.out, result.err.count("Error: ")) == (2, "", 1)
+    assert message in result.err.split("Error: ")[1]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.txt", "two.csv"]
