@@ -42,7 +42,7 @@ class Beams(Search):
         ending = self.is_end[tokens] | (written == most)[:, None]
 
         if ending.any():
-            self._finish(np.where(ending[:, :beam], scores[:, :beam], NEVER) / penalty[:, None], parents, tokens)
+            self._finish(np.where(ending[:, :beam], scores[:, :beam] / penalty[:, None], NEVER), parents, tokens)
             places = ending.argsort(1, kind="stable")[:, :beam] + np.arange(0, ending.size, ending.shape[1])[:, None]
             scores, parents, tokens = (x.take(places) for x in (np.where(ending, NEVER, scores), parents, tokens))
         self.running, parents, tokens = scores[:, :beam], parents[:, :beam], tokens[:, :beam]

@@ -51,8 +51,8 @@ class Rows:
         history = np.zeros((len(requests), layout.longest + SPARE_COLUMNS), np.int32)
         history[layout.rows, layout.positions] = prompts.ids
         first = layout.lengths
-        earliest_end = first + [request.decoding.min_tokens for request in requests]
-        limit = first + [token_limit(request, config) for request in requests]
+        earliest_end = first + np.array([request.decoding.min_tokens for request in requests], np.int64)
+        limit = first + np.array([token_limit(request, config) for request in requests], np.int64)
         return cls(history, first.copy(), first, earliest_end, limit, np.zeros_like(first), np.zeros_like(first))
 
     def __len__(self) -> int:

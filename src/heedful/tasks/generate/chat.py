@@ -47,9 +47,9 @@ def _compiled(template: str) -> jinja2.Template:
     return sandbox.from_string(template)
 
 
-def _plain_json(value: object, **options: Any) -> str:
+def _plain_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
     """Jinja's own filter escapes for HTML."""
-    return json.dumps(value, **{"ensure_ascii": False} | options)
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
 def _refuse(message: str) -> NoReturn:
