@@ -20,6 +20,7 @@ from heedful.tasks.catalogue import TASKS
 from heedful.training.budget import Budget
 from heedful.training.machine import training_dtype
 from heedful.training.progress import Progress
+from heedful.training.resuming import Snapshot
 from heedful.training.run import Run
 from heedful.training.settings import Config, chosen_settings
 
@@ -38,6 +39,7 @@ def train(
     steps: int | None = None,
     epochs: float | None = None,
     seed: int = 0,
+    resume: bool = False,
     overwrite: bool = False,
     preset: str | None = None,
     config: Config | None = None,
@@ -64,8 +66,15 @@ def train(
         raise HeedfulError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
     if base is not None and (arch or preset):
         raise HeedfulError("A model given with --from has its own architecture, so --arch and --preset do not apply.")
-    if output is not None:
-        check_destination(Path(output), overwrite)
+    folder, resumed = None if output is None else Path(output), None
+    if resume:
+        if folder is None:
+            raise HeedfulError("To resume a run, give its folder as the output.")
+        resumed = Snapshot.read(folder)
+        budget = resumed.budget if budget == Budget() else budget
+        started -= resumed.seconds_spent
+    if folder is not None:
+        check_destination(folder, overwrite or resume)
     set_threads(threads)
 
     columns, pair = (
@@ -85,22 +94,22 @@ def train(
     opening = monotonic()
     origin = None if base is None else _opened(base)
     started += monotonic() - opening  # a download is not part of the budget
-    folder = None if output is None else Path(output)
     run = Run(
-        TASKS[task],
-        training,
-        validation,
-        budget,
-        started,
-        seed,
-        chosen,
-        arch,
-        origin,
-        pair,
-        dtype,
-        place,
-        folder,
-        progress,
+        task=TASKS[task],
+        train=training,
+        valid=validation,
+        budget=budget,
+        started=started,
+        seed=seed,
+        chosen=chosen,
+        arch=arch,
+        base=origin,
+        languages=pair,
+        dtype=dtype,
+        device=place,
+        output=folder,
+        progress=progress,
+        resumed=resumed,
     )
     return Model.of(run.execute(), precision, device)
 
@@ -113,8 +122,8 @@ def _reported(dataset: Dataset[Any], use: str, progress: Progress) -> Dataset[An
     for note in dataset.notes:
         progress.note(note)
     count, problems = len(dataset.examples), dataset.problems
-    left_out = f", and left out {len(problems):,} (`heedful check` lists them all):" if problems else "."
-    progress.note(f"Read {count:,} {use} example{'s' * (count != 1)}{left_out}")
+    ending = f", with {len(problems):,} problems (`heedful check` lists all):" if problems else "."
+    progress.note(f"Read {count:,} {use} example{'s' * (count != 1)}{ending}")
     for problem in problems[:_PROBLEMS_SHOWN]:
         progress.note(f"  {problem}")
     return dataset

@@ -48,7 +48,7 @@ class Slots:
 
     def write(self, name: Hashable, values: Tensor) -> None:
         """Fill the newest slots."""
-        store = self.stores.get(name, values[:0])
+        store = self.stores.setdefault(name, values[:0])
         if len(store) < self.capacity:
             store = self.stores[name] = torch.cat(
                 [store, store.new_empty(self.capacity - len(store), *store.shape[1:])]

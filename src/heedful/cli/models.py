@@ -34,6 +34,7 @@ def train(
     steps: o.Steps = None,
     epochs: o.Epochs = None,
     seed: Annotated[int, Option(metavar="N", help="With --steps or --epochs, one seed gives one model.")] = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on with the stopped run in the output folder.")] = False,
     overwrite: o.Overwrite = False,
     preset: Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as textbook.")] = None,
     config: Annotated[
@@ -64,6 +65,7 @@ def train(
         steps=steps,
         epochs=epochs,
         seed=seed,
+        resume=resume,
         overwrite=overwrite,
         preset=preset,
         config=config,

@@ -3,14 +3,14 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
 from heedful.blocks.layout import Integers
 from heedful.errors import HeedfulError
-from heedful.tasks.objective import Objective, Score
+from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
 from heedful.training.history import History
 from heedful.training.machine import reused_memory, stop_requests
@@ -20,7 +20,7 @@ from heedful.training.start import Start
 
 _DECAYING_SHARE = 0.7  # the rate falls to zero over this last part of the run
 _MOST_SKIPS_IN_A_ROW = 10
-_VALIDATING_SHARE = 0.06  # of a time budget, at most
+_PAUSED_SHARE = 0.06  # of a time budget, at most, goes to validating and saving
 
 
 class Loop:
@@ -43,49 +43,70 @@ class Loop:
             parameter.requires_grad_(name in start.rates)
         self.optimiser = Optimiser(self.master, self.working, start.recipe, start.rates)
         self.history = History()
-        self.best: Score | None = None
-        self.best_weights: dict[str, Tensor] = {}
-        self._losses: list[float] = []
+        self.best_weights = {name: weights.clone() for name, weights in self.optimiser.masters.items()}
         self._skips_in_a_row = 0
 
-    def run(self, steps: int, deadline: float | None, on_best: Callable[[], None]) -> bool:
-        """Train for `steps` or until `deadline`, and leave the best weights in the network. False if interrupted."""
-        history, validations = self.history, self.start.recipe.validations
+    def run(self, steps: int, deadline: float | None, keep: Callable[[bool], None]) -> bool:
+        """Train for `steps` or until `deadline`, and leave the best weights in the network. False if interrupted.
+
+        `keep(stopping)` is called wherever the run could be resumed from: after validations, and at an interrupt.
+        """
+        history = self.history
         with reused_memory(), stop_requests() as stop, self.progress:
-            began = time.monotonic()
-            if self.start.able:
+            began, done_at_first = time.monotonic(), history.done
+            if self.start.able and history.best is None:
                 self._validate()
             pause = paused = time.monotonic() - began
             for rows in self.batches.after(history.steps):
                 before = history.done
-                self._step(rows, min((history.steps + 1) / self._warmup(steps), 1, (1 - before) / _DECAYING_SHARE))
+                self._step(rows, self._schedule(steps))
                 now = time.monotonic()
-                by_time = 0 if deadline is None else (now - began) / max(deadline - pause - began, 1e-3)
-                history.done = min(max(history.steps / steps, by_time, before), 1)
-                self.progress.advance(history, self._recent_loss(), (now - began) * (1 / history.done - 1))
-                if history.done == 1 or stop:
+                time_used = 0 if deadline is None else (now - began) / max(deadline - pause - began, 1e-3)
+                history.done = min(
+                    max(history.steps / steps, done_at_first + (1 - done_at_first) * time_used, before), 1
+                )
+                if history.done == 1:
                     break
-                affordable = deadline is None or paused < _VALIDATING_SHARE * (now - began)
-                if int(history.done * validations) > int(before * validations) and affordable:
-                    if self._validate():
-                        on_best()
+                self.progress.advance(history, (now - began) * (1 - history.done) / (history.done - done_at_first))
+                if self._validation_due(before) and (deadline is None or paused < _PAUSED_SHARE * (now - began)):
+                    self._validate()
+                    keep(False)
                     pause = time.monotonic() - now
                     paused += pause
+                if stop:
+                    keep(True)
+                    break
             self._validate()
-        for name, weights in self.best_weights.items():
-            self.optimiser.masters[name].copy_(weights)
+        _copy_into(self.optimiser.masters, self.best_weights)
         self.master.cpu().eval()
-        return not stop
+        return history.done == 1
 
-    def _warmup(self, steps: int) -> float:
-        return max(min(self.start.recipe.warmup_steps, steps / 10), 1)
+    def state(self) -> dict[str, Tensor]:
+        """With the history, all that the rest of the run depends on."""
+        parts = {"weights": self.optimiser.masters, "best": self.best_weights, "optimiser": self.optimiser.state}
+        tensors = {f"{part}.{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
+        return tensors | {"random": torch.get_rng_state()}
+
+    def restore(self, history: History, state: Mapping[str, Tensor]) -> None:
+        self.history = history
+        _copy_into(self.state(), state)
+        torch.set_rng_state(state["random"].clone())
+        self.optimiser.refresh()
+
+    def _schedule(self, steps: int) -> float:
+        warmup = max(min(self.start.recipe.warmup_steps, steps / 10), 1)
+        return min((self.history.steps + 1) / warmup, 1, (1 - self.history.done) / _DECAYING_SHARE)
+
+    def _validation_due(self, done_before: float) -> bool:
+        validations = self.start.recipe.validations
+        return int(self.history.done * validations) > int(done_before * validations)
 
     def _step(self, rows: Integers, schedule: float) -> None:
         history, began = self.history, time.monotonic()
-        loss = self.train.loss(self.working.train(), rows)
+        loss = self.train.loss(self.working if self.working.training else self.working.train(), rows)
         loss.backward()
-        if self.optimiser.step(schedule):
-            self._losses.append(loss.item())
+        if self.optimiser.step(schedule) and math.isfinite(value := loss.item()):
+            history.add_loss(value)
             self._skips_in_a_row = 0
         else:
             history.skipped_steps += 1
@@ -99,23 +120,18 @@ class Loop:
         history.tokens += int(self.train.sizes[rows].sum())
         history.seconds += time.monotonic() - began
 
-    def _recent_loss(self) -> float | None:
-        recent = self._losses[-50:]
-        return sum(recent) / len(recent) if recent else None
-
     @torch.no_grad()
-    def _validate(self) -> bool:
+    def _validate(self) -> None:
         """Score the network, and keep its weights if they are the best so far."""
-        history = self.history
         with torch.random.fork_rng(devices=[]):  # validating more or less often must not change what is learnt
             score = self.valid.score(self.working.eval())
             if not math.isfinite(score.loss):
-                raise HeedfulError(f"Training diverged by step {history.steps}. Try a lower learning_rate.")
-            better = self.best is None or score.merit > self.best.merit
-            self.progress.validated(history, score, better, lambda: self.valid.sample(self.working))
-        entry = {"step": history.steps, "seconds": round(history.seconds, 2), "training_loss": self._recent_loss()}
-        history.validations.append(entry | {"loss": score.loss, "metric": score.name, "value": score.value})
-        if better:
-            self.best, history.best_step = score, history.steps
-            self.best_weights = {name: weights.clone() for name, weights in self.optimiser.masters.items()}
-        return better
+                raise HeedfulError(f"Training diverged by step {self.history.steps}. Try a lower learning_rate.")
+            if self.history.add_validation(score):
+                _copy_into(self.best_weights, self.optimiser.masters)
+            self.progress.validated(self.history, score, lambda: self.valid.sample(self.working))
+
+
+def _copy_into(tensors: Mapping[str, Tensor], values: Mapping[str, Tensor]) -> None:
+    for name, tensor in tensors.items():
+        tensor.copy_(values[name])

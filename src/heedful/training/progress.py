@@ -36,14 +36,15 @@ class Progress:
         line = message.replace("\n", "⏎")
         self.console.print("".join(" " if c < " " or "\x7f" <= c <= "\x9f" else c for c in line), soft_wrap=True)
 
-    def advance(self, history: History, loss: float | None, seconds_left: float) -> None:
+    def advance(self, history: History, seconds_left: float) -> None:
         speed = history.tokens / history.seconds
-        self.status = f"loss {loss or 0:.3f} · {speed:,.0f} tokens/s · {duration(seconds_left)} left"
+        self.status = f"loss {history.loss or 0:.3f} · {speed:,.0f} tokens/s · {duration(seconds_left)} left"
         self.bars.update(self.bar, completed=history.done, description=self.status)
 
-    def validated(self, history: History, score: Score, best: bool, sample: Callable[[], str]) -> None:
+    def validated(self, history: History, score: Score, sample: Callable[[], str]) -> None:
         if self.console.quiet:
             return
+        best = history.best_step == history.steps
         parts = [f"step {history.steps:,}", f"valid {score.name} {score.value:.4f}{' (best)' * best}", self.status]
         self.note(" · ".join(filter(None, parts)))
         text = sample()

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.checkpoints.folder import save
 from heedful.data.split import input_text
 from heedful.errors import HeedfulError
 from heedful.inference.precision import prepare
@@ -19,9 +18,11 @@ from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
 from heedful.training.budget import Budget, duration
 from heedful.training.finetuning import from_model
+from heedful.training.keeping import Keeper
 from heedful.training.loop import Loop
 from heedful.training.machine import nominal_speed
 from heedful.training.progress import Progress
+from heedful.training.resuming import Snapshot, fingerprint
 from heedful.training.scratch import from_scratch
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
@@ -48,6 +49,7 @@ class Run:
     device: torch.device
     output: Path | None
     progress: Progress
+    resumed: Snapshot | None
 
     def execute(self) -> Checkpoint:
         """The best model, saved if there is an output. An interrupt is raised again once that is done."""
@@ -66,19 +68,31 @@ class Run:
         steps = work.step_limit(start.cost, start.recipe.batch_tokens, batches.per_epoch, start.most_epochs)
         self._announce(start, steps, batches, work)
 
+        terms = self._terms(start)
+        if self.resumed is not None:
+            self.resumed.check_same(terms)
+
         measuring = time.monotonic()
         before = self._measure(start.checkpoint, valid) if start.able else None
         deadline = self._deadline(reserve=time.monotonic() - measuring)
         loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress)
-        finished = loop.run(steps, deadline, lambda: None if start.able else self._save(self._recorded(start, loop)))
+        if self.resumed is not None:
+            loop.restore(self.resumed.history, self.resumed.tensors)
+            self.progress.note(f"Resuming after step {loop.history.steps:,}.")
+        keeper = Keeper(self.output, loop, terms, self.started, lambda: self._recorded(start, loop))
+        finished = loop.run(steps, deadline, keeper.keep)
         model = self._recorded(start, loop)
         if before is not None:
             model = self._better_of(model, before, self._measure(model, valid))
-        self._save(model)
+        keeper.finish(model, finished)
         self._conclude(loop, steps, finished)
         if not finished:
             raise KeyboardInterrupt
         return model
+
+    def _terms(self, start: Start) -> dict[str, Any]:
+        data = {"training data": fingerprint(self.train), "validation data": fingerprint(self.valid)}
+        return {"task": self.task.name, "seed": self.seed, **data, "budget": asdict(self.budget), **start.record}
 
     def _start(self, work: Workload) -> Start:
         if self.base is None:
@@ -142,12 +156,8 @@ class Run:
         run = {"seed": self.seed, "budget": asdict(self.budget), "precision": str(self.dtype).removeprefix("torch.")}
         return replace(start.checkpoint, training=start.record | sizes | run | asdict(loop.history))
 
-    def _save(self, checkpoint: Checkpoint) -> None:
-        if self.output is not None:
-            save(checkpoint, self.output, overwrite=True)
-
     def _conclude(self, loop: Loop, steps: int, finished: bool) -> None:
-        history, best = loop.history, loop.best
+        history, best = loop.history, loop.history.best
         assert best is not None
         if history.skipped_steps:
             self.progress.note(f"Skipped {history.skipped_steps} steps whose gradients were not finite.")
@@ -158,4 +168,5 @@ class Run:
             f"({history.steps / loop.batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
             f"Best validation {best.name}: {best.value:.4f}, at step {history.best_step:,}."
             + (f" Saved to {self.output}." if self.output else "")
+            + (" Add --resume to go on." if self.output and not finished else "")
         )
