@@ -32,5 +32,6 @@ def text_log_probabilities(network: Network, windows: Windows) -> NDArray[np.flo
     """`[texts, labels]`. A long text's scores are the mean of its windows'."""
     scores, counts = label_scores(network, windows.tokens), windows.counts
     if len(scores) > len(counts):
-        scores = np.add.reduceat(scores, counts.cumsum() - counts) / counts[:, None].astype(np.float32)
+        scores = np.add.reduceat(scores, counts.cumsum() - counts)
+        scores /= counts[:, None].astype(np.float32)
     return log_probabilities(scores)

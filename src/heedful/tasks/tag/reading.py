@@ -76,7 +76,7 @@ def _align(
             reading.unseen.append((start, end))
         elif spans and (
             offsets[piece][0] < spans[-1][1]
-            or (inner_prefix and tokenizer.backend.id_to_token(ids[piece]).startswith(inner_prefix))
+            or (inner_prefix and (tokenizer.backend.id_to_token(ids[piece]) or "").startswith(inner_prefix))
         ):
             spans[-1] = (spans[-1][0], end)
             while reading.unseen and reading.unseen[-1][0] > spans[-1][0]:
