@@ -12,7 +12,7 @@ from heedful.inference.request import Request
 from heedful.networks.config import NetworkConfig
 
 SPARE_COLUMNS = 32
-LONGEST_READ = 512  # a longer prompt is read in parts, which bounds the memory and the time of a step
+LONGEST_READ = 2048  # a longer prompt is read in parts, which bounds the memory and the time of a step
 
 
 def token_limit(request: Request, config: NetworkConfig) -> int:
