@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
+from heedful.blocks.fused.swapping import fuse
 from heedful.blocks.layout import Integers
 from heedful.errors import HeedfulError
 from heedful.tasks.objective import Objective
@@ -38,7 +39,7 @@ class Loop:
         self.start, self.batches, self.progress = start, batches, progress
         self.train, self.valid = objectives
         self.master = start.checkpoint.network.to(device)
-        self.working = copy.deepcopy(self.master).to(dtype)
+        self.working = fuse(copy.deepcopy(self.master).to(dtype))
         for name, parameter in self.working.named_parameters():
             parameter.requires_grad_(name in start.rates)
         self.optimiser = Optimiser(self.master, self.working, start.recipe, start.rates)
