@@ -9,20 +9,21 @@ from heedful.blocks.layout import Layout, Tokens
 from heedful.tasks.windows import cut_windows, label_scores, log_probabilities
 
 
-@given(st.lists(st.integers(0, 200), max_size=6), st.integers(1, 40))
-def test_every_token_is_read_with_context_on_both_sides(lengths, limit):
+@given(st.lists(st.integers(0, 200), max_size=6), st.integers(1, 40), st.integers(1, 40))
+def test_every_token_is_read_with_context_on_both_sides(lengths, limit, size):
     inputs = Tokens(np.arange(sum(lengths)), Layout.of(lengths))
-    windows = cut_windows(inputs, limit)
+    windows = cut_windows(inputs, limit, size)
     layout = windows.tokens.layout
     assert layout.longest <= limit
+    assert ((windows.counts == 1) == (inputs.layout.lengths <= limit)).all()
     assert (windows.tokens.ids[windows.central] == inputs.ids).all()
     assert (inputs.layout.rows[windows.tokens.ids] == Layout.of(windows.counts).rows[layout.rows]).all()
 
     before = layout.positions[windows.central]
     after = layout.lengths[layout.rows[windows.central]] - 1 - before
     available_after = inputs.layout.lengths[inputs.layout.rows] - 1 - inputs.layout.positions
-    assert (before >= np.minimum(inputs.layout.positions, limit // 8)).all()
-    assert (after >= np.minimum(available_after, limit // 8)).all()
+    assert (before >= np.minimum(inputs.layout.positions, min(limit, size) // 8)).all()
+    assert (after >= np.minimum(available_after, min(limit, size) // 8)).all()
 
 
 @pytest.mark.parametrize("name", ["tagger-bert", "cls"])

@@ -67,7 +67,7 @@ LESSONS = (
     Lesson(
         "generate",
         lambda sentence: Document(sentence.english),
-        400,
+        900,
         {"decoder_layers": 2, "batch_tokens": 1024},
         _continued,
         "{bits_per_byte:.2f} bits per byte",

@@ -24,22 +24,23 @@ class Windows:
     central: Integers  # for each token of the inputs, its place in the window where it is farthest from an edge
 
 
-def cut_windows(inputs: Tokens, limit: int) -> Windows:
-    layout = inputs.layout
+def cut_windows(inputs: Tokens, limit: int, longest_window: int | None = None) -> Windows:
+    """An input of up to `limit` tokens stays whole. A longer one's windows may be kept shorter than that."""
+    layout, size = inputs.layout, min(limit, longest_window or limit)
     if layout.longest <= limit:
         return Windows(inputs, np.ones(len(inputs), np.int64), np.arange(len(inputs.ids)))
 
     # Full windows, evenly spaced, each sharing at least a quarter with the next.
-    beyond = np.maximum(layout.lengths - limit, 0)
-    steps = -(-beyond // (limit - limit // 4))
+    beyond = np.where(layout.lengths > limit, layout.lengths - size, 0)
+    steps = -(-beyond // (size - size // 4))
     of_input = Layout.of(steps + 1)
     owner = of_input.rows
     starts = layout.starts[owner] + of_input.positions * beyond[owner] // np.maximum(steps[owner], 1)
-    windows = Layout.of(np.minimum(layout.lengths[owner], limit))
+    windows = Layout.of((layout.lengths - beyond)[owner])
     sources = starts[windows.rows] + windows.positions
 
     # A window takes over from the one before it in the middle of their overlap.
-    takes_over = np.where(of_input.positions > 0, (starts + np.roll(starts, 1) + limit) // 2, starts)
+    takes_over = np.where(of_input.positions > 0, (starts + np.roll(starts, 1) + size) // 2, starts)
     places = np.arange(len(inputs.ids))
     chosen = takes_over.searchsorted(places, side="right") - 1
     central = windows.starts[chosen] + places - starts[chosen]

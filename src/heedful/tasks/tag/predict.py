@@ -15,6 +15,8 @@ from heedful.tasks.tag.reading import Reading, is_published, read_by_word, read_
 from heedful.tasks.windows import cut_windows, label_scores, log_probabilities
 from heedful.text.tags import entity_spans
 
+_LONGEST_WINDOW = 128  # about as accurate as longer ones, and faster: the evidence for a name is near it
+
 
 class Words:
     """The words of several texts, end to end, and the rows of tokens that a tagger reads them from."""
@@ -25,7 +27,7 @@ class Words:
         pieces = Tokens.of([reading.ids for reading in self.readings])
         firsts = Tokens.of([reading.firsts for reading in self.readings])
         passages = Layout.of(list(chain.from_iterable(reading.passages for reading in self.readings)))
-        windows = cut_windows(Tokens(pieces.ids, passages), checkpoint.network.config.input_limit)
+        windows = cut_windows(Tokens(pieces.ids, passages), checkpoint.network.config.input_limit, _LONGEST_WINDOW)
         self.layout = firsts.layout  # which text each word is in
         self.tokens = windows.tokens
         self.places = windows.central[pieces.layout.starts[self.layout.rows] + firsts.ids]  # of first pieces
