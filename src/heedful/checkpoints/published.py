@@ -77,10 +77,15 @@ def weight_files(folder: Path) -> list[Path]:
 
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
+    """Names the model in an error. A setting of the wrong type shows as the failure of whatever reads it."""
     try:
         yield
     except HeedfulError as error:
         raise HeedfulError(f"cannot load {name}: {error}") from error
+    except KeyError as error:
+        raise HeedfulError(f"cannot load {name}: its settings lack {error}") from error
+    except (TypeError, AttributeError, ArithmeticError, UnicodeError, RuntimeError) as error:
+        raise HeedfulError(f"cannot load {name}: its files are damaged ({error})") from error
 
 
 def _optional(path: Path) -> dict[str, Any]:

@@ -19,6 +19,8 @@ class Stored:
     read_weights: Callable[[], dict[str, Tensor]]  # under our names
 
     def __post_init__(self) -> None:
+        if missing := [file for file in self.weight_files if not file.is_file()]:
+            raise HeedfulError(f"{missing[0]} is missing")
         config = self.outline.network.config
         if len(self.outline.labels) != config.labels:
             raise HeedfulError(f"{self.name} names {len(self.outline.labels)} labels for {config.labels} outputs")

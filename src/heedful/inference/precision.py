@@ -1,30 +1,46 @@
 """The number format and the device that a model runs in."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.checkpoints.opening import open_checkpoint
+from heedful.checkpoints.opening import find
+from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
-from heedful.networks.building import assemble
+from heedful.inference.fidelity import find_fault
+from heedful.inference.int8.copy import int8_copy
+from heedful.inference.packed_cache import PackedCache
+from heedful.networks.building import Network, assemble
 
 PRECISIONS = ("auto", "int8", "bfloat16", "float32")
+WORTH_CACHING = 10_000_000  # parameters; fewer are packed in about the time that it takes to read them
+KEPT_IN_FLOAT: dict[str, tuple[str, ...]] = {}  # by family, the linear layers that int8 would spoil
 
 
 def load(name: str | Path, precision: str = "auto", device: str = "auto", revision: str | None = None) -> Checkpoint:
     """A model from a folder or the Hub, ready to predict."""
-    _resolve(precision, choose_device(device))
-    return prepare(open_checkpoint(name, revision), precision, device)
+    place = _place(precision, device)
+    stored = find(name, revision)
+    size = sum(parameter.numel() for parameter in stored.outline.network.parameters())
+    if not _is_int8(precision, place) or size < WORTH_CACHING:
+        return prepare(stored.read(), precision, device)
+    copy, fault = _cached_copy(stored)
+    if _accept(fault, precision):
+        return replace(stored.outline, network=copy)
+    return _in_float(stored.read(), torch.float32, place)
 
 
 def prepare(checkpoint: Checkpoint, precision: str = "auto", device: str = "auto") -> Checkpoint:
     """A float checkpoint's twin, ready to predict. The original stays as it is, and may share memory with it."""
-    place = choose_device(device)
-    dtype = torch.bfloat16 if _resolve(precision, place) == "bfloat16" else torch.float32
-    tensors = {name: weights.detach().to(place, dtype) for name, weights in checkpoint.network.named_parameters()}
-    return replace(checkpoint, network=assemble(checkpoint.network.config, tensors).requires_grad_(False))
+    place = _place(precision, device)
+    if not _is_int8(precision, place):
+        return _in_float(checkpoint, torch.float32 if precision == "float32" else torch.bfloat16, place)
+    exact = _in_float(checkpoint, torch.float32, place)
+    copy, fault = _checked_copy(exact)
+    return replace(exact, network=copy) if _accept(fault, precision) else exact
 
 
 def choose_device(name: str) -> torch.device:
@@ -38,9 +54,46 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def _resolve(precision: str, device: torch.device) -> str:
+def _place(precision: str, device: str) -> torch.device:
     if precision not in PRECISIONS:
         raise HeedfulError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
-    if precision == "auto":
-        return "float32" if device.type == "cpu" else "bfloat16"
-    return precision
+    if precision == "int8" and device.startswith("cuda"):
+        raise HeedfulError("int8 runs only on the CPU; on a GPU, choose bfloat16 or float32")
+    return choose_device("cpu" if (precision, device) == ("int8", "auto") else device)
+
+
+def _is_int8(precision: str, place: torch.device) -> bool:
+    return precision in ("auto", "int8") and place.type == "cpu"
+
+
+def _in_float(checkpoint: Checkpoint, dtype: torch.dtype, place: torch.device) -> Checkpoint:
+    tensors = {name: weights.detach().to(place, dtype) for name, weights in checkpoint.network.named_parameters()}
+    return replace(checkpoint, network=assemble(checkpoint.network.config, tensors).requires_grad_(False))
+
+
+def _kept_in_float(checkpoint: Checkpoint) -> tuple[str, ...]:
+    return KEPT_IN_FLOAT.get(checkpoint.origin.get("family", ""), ())
+
+
+def _checked_copy(checkpoint: Checkpoint) -> tuple[Network, str | None]:
+    """Models trained here from scratch grow no outliers, and need not know the language of the check."""
+    copy = int8_copy(checkpoint.network, _kept_in_float(checkpoint))
+    return copy, find_fault(checkpoint, copy) if checkpoint.origin else None
+
+
+def _cached_copy(stored: Stored) -> tuple[Network, str | None]:
+    cache = PackedCache(stored, _kept_in_float(stored.outline))
+    if cached := cache.read():
+        return cached
+    print(f"Packing {stored.name} into int8; later runs start faster.", file=sys.stderr)
+    checkpoint = stored.read()
+    copy, fault = _checked_copy(checkpoint)
+    cache.write(checkpoint.network, copy, fault)
+    return cache.read() or (copy, fault)  # the one read back holds on to none of the float weights
+
+
+def _accept(fault: str | None, precision: str) -> bool:
+    if fault:
+        outcome = "it runs in int8 only because you asked" if precision == "int8" else "it runs in float32 instead"
+        print(f"This model does not keep its accuracy in int8 ({fault}), so {outcome}.", file=sys.stderr)
+    return not fault or precision == "int8"

@@ -32,16 +32,11 @@ def recognise(settings: Settings) -> tuple[Family, NetworkConfig, tuple[str, ...
     if settings.get("auto_map"):
         raise HeedfulError("it needs code of its own (auto_map), and Heedful runs no downloaded code")
     require(settings, quantization_config=None, pruned_heads=None)
-    try:
-        architecture = next(iter(settings.get("architectures") or family.classes))
-        if architecture not in family.classes:
-            raise HeedfulError(f"{architecture} is not supported; of {name}, Heedful runs {', '.join(family.classes)}")
-        config = family.configure(settings, family.classes[architecture])
-        labels = _labels(settings) if config.kind in ("tagger", "classifier") else ()
-    except KeyError as error:
-        raise HeedfulError(f"its config.json lacks {error}") from error
-    except (TypeError, ArithmeticError) as error:
-        raise HeedfulError(f"its config.json is damaged: {error}") from error
+    architecture = next(iter(settings.get("architectures") or family.classes))
+    if architecture not in family.classes:
+        raise HeedfulError(f"{architecture} is not supported; of {name}, Heedful runs {', '.join(family.classes)}")
+    config = family.configure(settings, family.classes[architecture])
+    labels = _labels(settings) if config.kind in ("tagger", "classifier") else ()
     return family, replace(config, labels=len(labels)), labels
 
 

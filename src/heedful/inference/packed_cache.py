@@ -1,0 +1,105 @@
+"""Packed int8 weights on disk, so that a later start reads no float matrix. Deleting them loses nothing."""
+
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import Tensor
+
+import heedful
+from heedful.blocks.leaves import Linear
+from heedful.blocks.readouts import VocabularyHead
+from heedful.checkpoints.files import read_json, read_tensors, write_json
+from heedful.checkpoints.stored import Stored
+from heedful.errors import HeedfulError
+from heedful.inference.int8.copy import int8_copy, packed_weights
+from heedful.kernels.compiler import cache_root, source_digest
+from heedful.networks.building import Network, assemble
+
+MATRICES, TABLES, RECORD = "matrices.bin", "tables.safetensors", "record.json"
+KEPT_UNUSED = 30 * 24 * 3600  # seconds
+_CODE = ("blocks", "networks", "checkpoints", "inference/int8", "inference/fidelity.py", "inference/precision.py")
+
+
+class PackedCache:
+    """The entry of one model. Its name changes with the model's files, its config and the code that packs it."""
+
+    def __init__(self, stored: Stored, precise: tuple[str, ...]) -> None:
+        self.stored, self.precise = stored, precise
+        self.folder = self._locate()
+
+    def read(self) -> tuple[Network, str | None] | None:
+        """The int8 copy and its fault, if any; or None if the entry is missing or damaged."""
+        outline = self.stored.outline.network
+        try:
+            record = read_json(self.folder / RECORD)
+            network = assemble(outline.config, dict(outline.named_parameters()) | read_tensors(self.folder / TABLES))
+            with (self.folder / MATRICES).open("rb") as file:
+                copy = int8_copy(network, self.precise, file)
+        except (HeedfulError, OSError):
+            return None
+        if record.get("checksum") != _checksum(copy):
+            return None
+        with suppress(OSError):
+            self.folder.touch()
+        return copy, record.get("fault")
+
+    def write(self, network: Network, copy: Network, fault: str | None) -> None:
+        """Does nothing where the cache cannot be written, or if the model changed while it was being packed."""
+        with suppress(OSError, SafetensorError):
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            if self._locate() != self.folder:
+                return
+            self._evict()
+            with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
+                (draft := Path(scratch, "entry")).mkdir()
+                (draft / MATRICES).write_bytes(packed_weights(copy).data)
+                save_file(_unpacked(network), draft / TABLES)
+                with (draft / TABLES).open("r+b") as file:  # the checksum cannot cover what is read only on demand
+                    os.fsync(file.fileno())
+                write_json(draft / RECORD, {"model": self.stored.name, "checksum": _checksum(copy), "fault": fault})
+                draft.rename(self.folder)
+
+    def _locate(self) -> Path:
+        files = [file.resolve() for file in self.stored.weight_files]
+        states = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
+        version = _digest(states, self.stored.outline.network.config, self.precise, _code_digest())
+        return cache_root() / "weights" / f"{_digest(files)}-{version}"
+
+    def _evict(self) -> None:
+        """Other versions of this model go, and whatever has long been unused."""
+        model, _ = self.folder.name.split("-")
+        for entry in self.folder.parent.iterdir():
+            if entry.name.startswith(model) or entry.stat().st_mtime < time.time() - KEPT_UNUSED:
+                shutil.rmtree(entry, ignore_errors=True)
+
+
+def _unpacked(network: Network) -> dict[str, Tensor]:
+    """The weights that an int8 copy reads as floats: norms, and tables whose rows are looked up."""
+    packed = {name for name, module in network.named_modules() if isinstance(module, Linear | VocabularyHead)}
+    owners = {name: name.rpartition(".")[0].removesuffix(".table") for name, _ in network.named_parameters()}
+    return {name: weights.detach() for name, weights in network.named_parameters() if owners[name] not in packed}
+
+
+def _checksum(copy: Network) -> int:
+    """A sum runs at the speed of memory, and shows a file that a crash left with holes."""
+    return int(packed_weights(copy).view(np.uint64).sum())
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _code_digest() -> str:
+    places = [Path(heedful.__file__).parent / name for name in _CODE]
+    files = [file for place in places for file in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
+    return _digest(source_digest(), [hashlib.sha256(file.read_bytes()).digest() for file in files])

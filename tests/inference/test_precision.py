@@ -1,0 +1,122 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from published import ENGLISH, publish
+from safetensors.torch import load_file, save_file
+
+from heedful.blocks.layout import Tokens
+from heedful.checkpoints.opening import open_checkpoint
+from heedful.checkpoints.stored import Stored
+from heedful.errors import HeedfulError
+from heedful.inference import fidelity, packed_cache, precision
+from heedful.inference.precision import load, prepare
+
+FAMILIES = ["gpt2", "llama", "flan-t5", "marian", "bert-tag"]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(precision, "WORTH_CACHING", 0)
+    monkeypatch.setattr(packed_cache, "cache_root", lambda: tmp_path / "cache")
+    return tmp_path / "cache" / "weights"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    publish("gpt2", tmp_path / "model")
+    return tmp_path / "model"
+
+
+@torch.no_grad()
+def scores(checkpoint):
+    network, tokens = checkpoint.network, Tokens.of(checkpoint.tokenizer.encode(ENGLISH))
+    if network.config.decoder is None:
+        return network(tokens).log_softmax(-1)
+    return network.head(network(tokens, tokens if network.config.encoder else None)).log_softmax(-1)
+
+
+def is_int8(checkpoint):
+    return hasattr(checkpoint.network, "packed")
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_warm_start_reads_no_float_weights_and_gives_the_same_bits(name, cache, tmp_path, monkeypatch):
+    publish(name, tmp_path / "model")
+    exact = open_checkpoint(tmp_path / "model")
+    uncached, cold = prepare(exact, "int8"), load(tmp_path / "model", "int8")
+    monkeypatch.delattr(Stored, "read")
+    warm = load(tmp_path / "model", "int8")
+    assert torch.equal(scores(warm), scores(cold)) and torch.equal(scores(warm), scores(uncached))
+    assert (scores(warm).exp() - scores(exact).exp()).abs().sum(-1).mean() < 0.1
+
+
+@pytest.mark.parametrize("chosen", ["auto", "int8", "bfloat16", "float32"])
+def test_preparing_leaves_the_original_alone(chosen, folder):
+    original = open_checkpoint(folder)
+    before = scores(original)
+    original.network.train()
+    ready = prepare(original, chosen, "cpu")
+    assert original.network.training and all(weights.requires_grad for weights in original.network.parameters())
+    assert is_int8(ready) == (chosen in ("auto", "int8"))
+    torch.testing.assert_close(scores(ready), before, atol=0.1, rtol=0)
+    assert torch.equal(scores(replace(original, network=original.network.eval())), before)
+
+
+def test_changed_weights_replace_their_entry(folder, cache):
+    before = scores(load(folder, device="cpu"))
+    tensors = {name: tensor * 0.9 for name, tensor in load_file(folder / "model.safetensors").items()}
+    save_file(tensors, folder / "model.safetensors")
+    after = scores(load(folder, device="cpu"))
+    assert not torch.equal(after, before) and torch.equal(after, scores(prepare(open_checkpoint(folder), "int8")))
+    assert len(list(cache.iterdir())) == 1
+
+
+@pytest.mark.parametrize("damage", ["deleted", "cut", "zeroed"])
+@pytest.mark.parametrize("name", ["matrices.bin", "tables.safetensors", "record.json"])
+def test_a_damaged_entry_is_made_again(name, damage, folder, cache):
+    expected = scores(load(folder, "int8"))
+    [file] = cache.glob(f"*/{name}")
+    content = file.read_bytes()
+    file.unlink()
+    if damage != "deleted":
+        file.write_bytes(content[:-9] if damage == "cut" else bytes(len(content)))
+    assert torch.equal(scores(load(folder, "int8")), expected)
+    assert file.read_bytes() == content
+
+
+def test_a_cache_that_cannot_be_written_or_is_deleted_costs_only_time(folder, cache):
+    running = load(folder, "int8")
+    shutil.rmtree(cache.parent)
+    cache.parent.write_text("a file where the folder should be")
+    assert torch.equal(scores(load(folder, "int8")), scores(running))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "marian", "bert-tag"])
+def test_a_model_that_fails_the_comparison_runs_in_float_with_a_note(name, cache, tmp_path, monkeypatch, capsys):
+    publish(name, tmp_path / "model")
+    monkeypatch.setattr(fidelity, "MOST_DIVERGENCE", 0)
+    monkeypatch.setattr(fidelity, "MOST_SCORE_ERROR", 0)
+    for _ in ("cold", "warm"):
+        assert torch.equal(scores(load(tmp_path / "model", device="cpu")), scores(open_checkpoint(tmp_path / "model")))
+        assert "runs in float32" in capsys.readouterr().err
+    assert is_int8(load(tmp_path / "model", "int8"))
+
+
+def test_the_comparison_sees_a_real_outlier(folder):
+    """One huge hidden feature that the next matrix ignores does no harm in float, and drowns the others in int8."""
+    checkpoint = open_checkpoint(folder)
+    assert is_int8(prepare(checkpoint, device="cpu"))
+    for layer in checkpoint.network.stack.layers:
+        layer.mlp.up.bias.data[0], layer.mlp.down.weight.data[:, 0] = 1e5, 0
+    assert not is_int8(prepare(checkpoint, device="cpu"))
+
+
+@pytest.mark.parametrize(
+    ("chosen", "device", "message"),
+    [("int4", "cpu", "int4"), ("auto", "tpu", "tpu"), ("auto", "cuda:99", "not available"), ("int8", "cuda", "CPU")],
+)
+def test_a_wrong_precision_or_device_is_refused_before_any_reading(chosen, device, message):
+    with pytest.raises(HeedfulError, match=message):
+        load("no-such-model", chosen, device)
