@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from heedful.blocks.layout import Layout
+from heedful.blocks.layout import Layout, take
 from heedful.blocks.leaves import Activation, Linear
+
+Read = Callable[[Tensor, Layout], Tensor]  # from the previous states of the rows that go on, to their messages
 
 
 class Recurrence(nn.Module):
@@ -20,18 +23,20 @@ class Recurrence(nn.Module):
         self.from_message = Linear(message_width, 3 * width, bias=False, gain=1) if message_width else None
         self.gate, self.squash = Activation("sigmoid"), Activation("tanh")
 
-    def forward(
-        self, x: Tensor, layout: Layout, state: Tensor | None = None, read: Callable[[Tensor], Tensor] | None = None
-    ) -> Tensor:
-        """Every token's state, from each row's starting `state`. `read` gives the message for a previous state."""
+    def forward(self, x: Tensor, layout: Layout, state: Tensor | None = None, read: Read | None = None) -> Tensor:
+        """Every token's state, from each row's starting `state`. A row drops out when it has no more tokens."""
         state = x.new_zeros(len(layout), self.width) if state is None else state
-        states = []
-        for drive in layout.pad(self.from_input(x)).unbind(1):
+        by_step = (layout.positions - layout.past[layout.rows]).argsort(kind="stable")
+        drives = self.from_input(take(x, by_step)).split(layout.filled.sum(0).tolist())
+        states, before = [], np.ones(len(layout), np.bool_)
+        for drive, going in zip(drives, layout.filled.T, strict=True):
+            if len(drive) < len(state):
+                state, before = take(state, np.flatnonzero(going[before])), going
             if self.from_message is not None and read is not None:
-                drive = drive + self.from_message(read(state))
+                drive = drive + self.from_message(read(state, Layout.of(going.astype(np.int64))))
             state = self.step(drive, state)
             states.append(state)
-        return layout.unpad(torch.stack(states, 1))
+        return take(torch.cat(states), by_step.argsort())
 
     def step(self, drive: Tensor, state: Tensor) -> Tensor:
         sizes = [2 * self.width, self.width]

@@ -1,6 +1,5 @@
 """Translation by two recurrent networks, with or without attention."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,10 @@ from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context, Source
 from heedful.blocks.heads import CrossHeads
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Integers, Layout, Tokens, take
+from heedful.blocks.layout import Integers, Tokens, take
 from heedful.blocks.leaves import Dropout, Linear, make_norm
 from heedful.blocks.probe import Place, Probe
-from heedful.blocks.recurrence import Recurrence
+from heedful.blocks.recurrence import Read, Recurrence
 from heedful.networks.config import NetworkConfig
 from heedful.networks.writer import Writer
 
@@ -69,10 +68,9 @@ class Recurrent(Writer):
         assert context.source is not None
         return take(context.source.states, context.source.layout.ends - 1)
 
-    def reader(self, context: Context) -> Callable[[Tensor], Tensor] | None:
+    def reader(self, context: Context) -> Read | None:
         """The function from each row's decoder state to its message from the source."""
         if (heads := self.heads) is None:
             return None
         keys_values = None if context.source is None else torch.cat([context.source.states] * 2, 1)
-        one_each = replace(context, layout=Layout.of([1] * len(context.layout)))
-        return lambda state: heads(state, keys_values, one_each)
+        return lambda state, layout: heads(state, keys_values, replace(context, layout=layout))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from heedful.blocks.context import Context
@@ -29,15 +30,17 @@ class Window(Writer):
         self.head = self.make_head(self.inputs.table)
 
     def decode(self, ids: Integers, context: Context) -> Tensor:
-        windows = self.windows(ids, context)
-        joined = self.inputs(windows.ravel(), context).reshape(len(windows), -1)
+        read, windows = self.windows(ids, context)
+        embeddings = self.inputs(read, context)  # once for each token, however many windows hold it
+        joined = F.embedding(torch.as_tensor(windows, device=embeddings.device), embeddings).flatten(1)
         hidden = context.see(self.place, "hidden", self.activation(self.up(joined)))
         return context.see(self.place, "states", self.norm(self.down(self.dropout(hidden))))
 
-    def windows(self, ids: Integers, context: Context) -> Integers:
-        """`[wanted tokens, window]`: the ids that each may read, oldest first."""
+    def windows(self, ids: Integers, context: Context) -> tuple[Integers, Integers]:
+        """The ids that are read, and `[wanted tokens, window]`: the places among them of each window, oldest first."""
         history, layout = context.with_past("ids", torch.from_numpy(ids))
         wanted = slice(None) if context.wanted is None else context.wanted
         positions = context.layout.positions[wanted, None] + np.arange(1 - self.config.window, 1)
-        places = layout.starts[context.layout.rows[wanted], None] + np.maximum(positions, 0)
-        return np.where(positions >= 0, history.numpy()[places], self.config.start)
+        places = layout.starts[context.layout.rows[wanted], None] + positions
+        read, windows = np.unique(np.where(positions >= 0, places, -1), return_inverse=True)
+        return np.where(read >= 0, history.numpy()[read], self.config.start), windows
