@@ -1,6 +1,6 @@
 """Train, run and look inside small attention models."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from heedful.errors import HeedfulError
@@ -8,14 +8,20 @@ from heedful.errors import HeedfulError
 if TYPE_CHECKING:
     from heedful.api.model import Model, load
     from heedful.api.train import train
+    from heedful.compare.run import compare as compare_architectures
 
-__all__ = ["HeedfulError", "Model", "load", "train"]
+__all__ = ["HeedfulError", "Model", "compare_architectures", "load", "train"]
 
-_HOMES = {"Model": "heedful.api.model", "load": "heedful.api.model", "train": "heedful.api.train"}
+_HOMES = {
+    "Model": "heedful.api.model:Model",
+    "compare_architectures": "heedful.compare.run:compare",  # `heedful.compare` is the package
+    "load": "heedful.api.model:load",
+    "train": "heedful.api.train:train",
+}
 
 
 def __getattr__(name: str) -> object:
     """Importing torch takes a second or two, so it waits for the first use."""
     if name not in _HOMES:
         raise AttributeError(f"module 'heedful' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return resolve_name(_HOMES[name])

@@ -34,7 +34,8 @@ def test_windows_score_every_token_once(length, overlap):
         )
         for ids in filter(None, documents)
     )
-    assert surprisal(network, Tokens.of(documents), length, overlap) == pytest.approx(float(expected), rel=1e-5)
+    losses = surprisal(network, Tokens.of(documents), length, overlap)
+    assert losses.sum() == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_bytes_are_counted_in_utf8():

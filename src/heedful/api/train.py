@@ -81,12 +81,12 @@ def train(
         Columns(text, label, source, target),
         language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages)),
     )
-    examples = _reported(read(task, data, columns, pair), "training", progress)
+    examples = reported(read(task, data, columns, pair), "training", progress)
     pair = pair or examples.languages
     if valid:
         training, validation = (
             examples.examples,
-            _reported(read(task, valid, columns, pair), "validation", progress).examples,
+            reported(read(task, valid, columns, pair), "validation", progress).examples,
         )
     else:
         training, validation = split(examples.examples, seed)
@@ -118,7 +118,7 @@ def _opened(base: str | PathLike[str] | Model) -> tuple[str, Checkpoint]:
     return (base.name, base.original()) if isinstance(base, Model) else (str(base), open_checkpoint(str(base)))
 
 
-def _reported(dataset: Dataset[Any], use: str, progress: Progress) -> Dataset[Any]:
+def reported(dataset: Dataset[Any], use: str, progress: Progress) -> Dataset[Any]:
     for note in dataset.notes:
         progress.note(note)
     count, problems = len(dataset.examples), dataset.problems

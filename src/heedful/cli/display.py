@@ -26,11 +26,11 @@ def show_report(report: Report) -> None:
         print(f"Note: {note}")
     _section("First examples", map(_example, report.first))
     lengths = [(side, *astuple(words)) for side, words in report.lengths.items()]
-    _section("Length in words", _table([("", "total", "shortest", "median", "95%", "longest"), *lengths]))
+    _section("Length in words", aligned([("", "total", "shortest", "median", "95%", "longest"), *lengths]))
     if report.labels:
         total = sum(report.labels.values())
         rows = [(label, count, f"{count / total:.1%}") for label, count in report.labels.items()]
-        _section(_count(len(rows), "label"), _shortened(_table(rows), _LABELS_SHOWN))
+        _section(_count(len(rows), "label"), _shortened(aligned(rows), _LABELS_SHOWN))
     problems = [str(problem) for problem in report.problems]
     _section(_count(len(problems), "problem") if problems else "No problems", _shortened(problems, _PROBLEMS_SHOWN))
 
@@ -43,7 +43,7 @@ def show_scores(scores: Mapping[str, Any]) -> None:
         print(f"{name:<{width}}  {_cell(value)}")
     for name, value in scores.items():
         if name not in single and value:
-            lines = _table(_rows(value))
+            lines = aligned(_rows(value))
             _section(name, _shortened(lines, _PROBLEMS_SHOWN) if isinstance(value, list) else lines)
 
 
@@ -57,7 +57,7 @@ def _rows(parts: Mapping[str, Any] | list[Any]) -> list[Sequence[Any]]:
     return [(*name, *(part if isinstance(part, list | tuple) else [part])) for name, part in named]
 
 
-def _table(rows: Sequence[Sequence[Any]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[Any]]) -> list[str]:
     """Lines with the first column set left and the others right."""
     cells = [[_cell(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli import checking, models, predicting
+from heedful.cli import checking, compare, models, predicting
 from heedful.errors import HeedfulError
 
 _USER_ERROR, _BROKEN_PIPE = 2, 141
@@ -29,6 +29,7 @@ app.command()(predicting.generate)
 app.command()(predicting.tag)
 app.command()(predicting.classify)
 app.command()(predicting.translate)
+app.command()(compare.compare)
 app.command()(models.export)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from heedful.blocks.layout import Layout, Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
@@ -24,7 +25,7 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Document]) -> dict[str, 
     assert isinstance(network, Writer)
     documents = Tokens.of(checkpoint.tokenizer.encode(texts))
     length = min(network.config.output_limit, _LONGEST_WINDOW)
-    nats, tokens = surprisal(network, documents, length, overlap=length // 2), len(documents.ids)
+    nats, tokens = float(surprisal(network, documents, length, overlap=length // 2).sum()), len(documents.ids)
     return {
         "examples": len(examples),
         "bits_per_byte": bits_per_byte(nats, texts),
@@ -37,15 +38,15 @@ def bits_per_byte(nats: float, texts: Sequence[str]) -> float:
     return nats / math.log(2) / sum(len(text.encode()) for text in texts)
 
 
-def surprisal(network: Writer, documents: Tokens, length: int, overlap: int) -> float:
-    """The negative log-probability of the documents, read in windows whose first `overlap` tokens are only context."""
+def surprisal(network: Writer, documents: Tokens, length: int, overlap: int) -> NDArray[np.float64]:
+    """Each token's negative log-probability, read in windows whose first `overlap` tokens are only context."""
     framed, _ = documents.framed([network.config.start], [])
     windows = [
         (start + offset, min(length, count - offset), overlap if offset else 0)
         for start, count in zip(framed.layout.starts.tolist(), documents.layout.lengths.tolist(), strict=True)
         for offset in range(0, max(count - overlap, min(count, 1)), length - overlap)
     ]
-    nats, rows = 0.0, max(_BATCH_TOKENS // length, 1)
+    nats, rows = [np.zeros(0)], max(_BATCH_TOKENS // length, 1)
     for first in range(0, len(windows), rows):
         starts, lengths, known = np.array(windows[first : first + rows]).T
         layout = Layout.of(lengths)
@@ -53,5 +54,5 @@ def surprisal(network: Writer, documents: Tokens, length: int, overlap: int) -> 
         new = np.flatnonzero(layout.positions >= known[layout.rows])
         states = network(Tokens(framed.ids[places], layout))[new]
         losses, _ = token_scores(network.head, states, framed.ids[places[new] + 1], network.config.writer.vocabulary)
-        nats += float(losses.double().sum())
-    return nats
+        nats.append(losses.numpy(force=True).astype(np.float64))
+    return np.concatenate(nats)

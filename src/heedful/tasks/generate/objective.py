@@ -43,7 +43,7 @@ class GenerateObjective:
 
     def score(self, network: Network) -> Score:
         assert isinstance(network, Writer)
-        nats = surprisal(network, self.documents, self.length, overlap=0)
+        nats = float(surprisal(network, self.documents, self.length, overlap=0).sum())
         return Score("bits per byte", bits_per_byte(nats, self.texts), nats / len(self.documents.ids), False)
 
     def sample(self, network: Network) -> str:

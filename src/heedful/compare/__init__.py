@@ -1,0 +1,1 @@
+"""Training several architectures alike, and reporting how they differ."""
