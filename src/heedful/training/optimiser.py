@@ -5,14 +5,24 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from heedful.blocks.leaves import Linear
 from heedful.blocks.readouts import LabelHead
+from heedful.kernels.gradients.products import batch_product
+from heedful.kernels.gradients.running import suits
 from heedful.training.settings import Recipe
+from heedful.training.updates import FusedUpdates, Slot, Updates
 
-_MOMENTUM = 0.92
 _LARGEST_GRADIENT = 1.0
+
+# Each is the quintic that keeps nearest to 1 on what the one before leaves of [0.003, 1], with 3% of room for rounding.
+# Together they take that range into [0.69, 1.15].
+_QUINTICS = (
+    (7.1764, -19.0881, 13.1562),
+    (4.0199, -3.355, 0.7256),
+    (3.7176, -3.0043, 0.6433),
+    (2.3367, -1.6477, 0.3634),
+)
 
 
 class Optimiser:
@@ -23,8 +33,11 @@ class Optimiser:
 
     def __init__(self, master: nn.Module, working: nn.Module, recipe: Recipe, rates: Mapping[str, float]) -> None:
         self.recipe, self.rates = recipe, rates
+        for parameter in (network.get_parameter(name) for network in (master, working) for name in rates):
+            parameter.data = parameter.data.contiguous()
         self.masters = {name: master.get_parameter(name).detach() for name in rates}
         self.working = {name: working.get_parameter(name) for name in rates}
+        self.updates = FusedUpdates() if all(map(suits, self.working.values())) else Updates()
         inner = _inner_matrices(master) if recipe.optimiser == "muon" else set()
         self.plain = [name for name in rates if name not in inner]
         self.stacks: dict[torch.Size, list[str]] = {}  # Muon is far quicker on several matrices of one shape at once
@@ -32,27 +45,23 @@ class Optimiser:
             if name in inner:
                 self.stacks.setdefault(self.masters[name].shape, []).append(name)
         self.state = {f"mean.{name}": torch.zeros_like(weights) for name, weights in self.masters.items()}
-        for name in self.plain:
-            self.state[f"square.{name}"] = torch.zeros_like(self.masters[name])
-            self.state[f"steps.{name}"] = self.masters[name].new_zeros(())
+        self.state |= {f"square.{name}": torch.zeros_like(self.masters[name]) for name in self.plain}
+        self.state["steps"] = torch.zeros((), dtype=torch.int64)
 
     @torch.no_grad()
     def step(self, schedule: float) -> bool:
         """Use and clear the gradients. If any is not finite, nothing changes and the result is False."""
-        gradients = {name: torch.zeros_like(p) if p.grad is None else p.grad for name, p in self.working.items()}
-        gradients = {name: gradient.float() for name, gradient in gradients.items()}
-        for parameter in self.working.values():
-            parameter.grad = None
-        size = torch.nn.utils.get_total_norm(gradients.values(), foreach=True)
+        slots = {name: self._take_gradient(name, self.recipe.learning_rate * schedule) for name in self.working}
+        size = self.updates.norm([slot.gradient for slot in slots.values()])
         if not math.isfinite(size):
             return False
-        excess = (size / _LARGEST_GRADIENT).clamp(min=1)
-        rate = self.recipe.learning_rate * schedule
-        for name in self.plain:
-            self._adam(name, gradients[name], excess, rate * self.rates[name])
-        for names in self.stacks.values():
-            self._muon(names, [gradients[name].div_(excess) for name in names], rate)
-        self.refresh()
+        scale = _LARGEST_GRADIENT / max(size, _LARGEST_GRADIENT)
+        squares = [self.state[f"square.{name}"] for name in self.plain]
+        self.updates.adam([slots[name] for name in self.plain], squares, scale, int(self.state["steps"].add_(1)))
+        for (rows, columns), names in self.stacks.items():  # Muon: momentum, about equally long in every direction
+            stack = [slots[name] for name in names]
+            directions = orthogonalise(self.updates.look_ahead(stack, scale))
+            self.updates.descend(stack, directions, max(1, rows / columns) ** 0.5)
         return True
 
     @torch.no_grad()
@@ -60,49 +69,25 @@ class Optimiser:
         for name, parameter in self.working.items():
             parameter.copy_(self.masters[name])
 
-    def _adam(self, name: str, gradient: Tensor, excess: Tensor, rate: float) -> None:
-        mean, square, steps = (self.state[f"{part}.{name}"] for part in ("mean", "square", "steps"))
-        decay = self.recipe.weight_decay if self.recipe.optimiser == "adam" and gradient.ndim == 2 else 0
-        adam(
-            [self.masters[name]],
-            [gradient.contiguous()],
-            [mean],
-            [square],
-            [],
-            [steps],
-            fused=True,
-            grad_scale=excess,
-            decoupled_weight_decay=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.98,
-            lr=rate,
-            weight_decay=decay,
-            eps=1e-8,
-            maximize=False,
-        )
-
-    def _muon(self, names: list[str], gradients: list[Tensor], rate: float) -> None:
-        """Momentum, with every direction of the update brought to about the same length."""
-        ahead = [
-            gradient.lerp_(self.state[f"mean.{name}"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-            for name, gradient in zip(names, gradients, strict=True)
-        ]
-        updates = orthogonalise(torch.stack(ahead), self.working[names[0]].dtype)
-        tallness = max(1, updates.shape[1] / updates.shape[2]) ** 0.5
-        for name, update in zip(names, updates, strict=True):
-            own_rate = rate * self.rates[name]
-            self.masters[name].mul_(1 - own_rate * self.recipe.weight_decay).add_(update, alpha=-own_rate * tallness)
+    def _take_gradient(self, name: str, rate: float) -> Slot:
+        parameter, rate = self.working[name], rate * self.rates[name]
+        gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad.contiguous()
+        parameter.grad = None
+        decays = parameter.ndim == 2 if self.recipe.optimiser == "adam" else f"square.{name}" not in self.state
+        decay = self.recipe.weight_decay if decays else 0
+        return Slot(self.masters[name], parameter, gradient, self.state[f"mean.{name}"], float(rate), float(decay))
 
 
-def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Bring each matrix's singular values near 1, by the Newton-Schulz iteration with Keller Jordan's coefficients."""
-    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
+def orthogonalise(x: Tensor) -> Tensor:
+    """Bring the singular values of each matrix of a batch near 1, by a Newton-Schulz iteration."""
     tall = x.shape[1] > x.shape[2]
-    for _ in range(5):
-        gram = x.mT @ x if tall else x @ x.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        x = torch.baddbmm(x, *((x, polynomial) if tall else (polynomial, x)), beta=3.4445)
+    for index, (linear, cubic, quintic) in enumerate(_QUINTICS):
+        gram = batch_product(x.mT, x) if tall else batch_product(x, x.mT)
+        if index == 0:  # the Gram matrix bounds the largest singular value more tightly than x's own norm does
+            bound = torch.linalg.vector_norm(gram, dim=(1, 2), keepdim=True) + 1e-15
+            x, gram = x * bound.rsqrt(), gram / bound
+        polynomial = batch_product(gram, gram, gram, alpha=quintic, beta=cubic)
+        x = batch_product(x, polynomial, x, beta=linear) if tall else batch_product(polynomial, x, x, beta=linear)
     return x
 
 
