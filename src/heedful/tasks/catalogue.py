@@ -65,7 +65,7 @@ TASKS = {
             GenerateObjective,
             generate_metrics.evaluate,
             "bits_per_byte",
-            Habits((0, 4), 6, 6, 60, 0.01, 4096, 0.5),
+            Habits((0, 3), 2, 6, 60, 0.015, 4096, 1.0),
             higher_is_better=False,
             writes=True,
         ),
@@ -74,7 +74,7 @@ TASKS = {
             TagObjective,
             tag_metrics.evaluate,
             "f1",
-            Habits((3, 0), 2, 4, 25, 0.005, 2048, 2.0, least_dropout=0.2),
+            Habits((3, 0), 2, 4, 16, 0.005, 2048, 2.0, least_dropout=0.2),
             labels=tag_labels,
         ),
         Task(
@@ -82,7 +82,7 @@ TASKS = {
             ClassifyObjective,
             classify_metrics.evaluate,
             "macro_f1",
-            Habits((2, 0), 2, 4, 20, 0.005, 1024, 4.0, least_dropout=0.2, label_smoothing=0.1),
+            Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1),
             labels=_class_labels,
         ),
         Task(

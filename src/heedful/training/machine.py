@@ -32,7 +32,7 @@ def nominal_speed(dtype: torch.dtype, device: torch.device) -> float:
     """Parameters times tokens trained per second. A rule rather than a timing, so that sizes are repeatable."""
     if device.type != "cpu":
         return 2e12
-    per_core = 4e10 if dtype == torch.bfloat16 else 1.6e10
+    per_core = 4.5e10 if dtype == torch.bfloat16 else 2e10
     return 2 * per_core * (torch.get_num_threads() / 2) ** 0.75
 
 

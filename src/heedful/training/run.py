@@ -119,7 +119,7 @@ class Run:
 
     def _announce(self, start: Start, steps: int, batches: Batches, work: Workload) -> None:
         parameters = sum(parameter.numel() for parameter in start.checkpoint.network.parameters())
-        expected = steps * batches.costs.sum() / batches.per_epoch * start.cost / work.speed
+        expected = work.seconds_for(steps * batches.costs.sum() / batches.per_epoch, start.cost)
         length = f"{steps:,} steps, about {duration(expected + steps * 0.01)}"
         self.progress.note(
             f"Training {start.record.get('from') or start.record['architecture']} ({parameters:,} parameters) "

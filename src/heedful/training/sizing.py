@@ -9,8 +9,8 @@ from heedful.tasks.catalogue import Habits
 from heedful.training.budget import Budget
 
 _WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768)
-_CHARACTERS_PER_TOKEN = 3.5
-_REFERENCE_SPEED = 8e10  # two cores with bfloat16; with no budget, every machine gets the same plan
+_OVERHEAD = 400_000  # what a token costs outside the matrix products, counted as parameters
+_REFERENCE_SPEED = 1e11  # two cores with bfloat16; with no budget, every machine gets the same plan
 _FEWEST_STEPS, _GOOD_STEPS = 300, 1200
 _SMALLEST_BATCH = 256
 
@@ -23,19 +23,22 @@ class Workload:
     budget: Budget
     speed: float
 
-    @property
-    def tokens(self) -> float:
-        return max(self.characters / _CHARACTERS_PER_TOKEN, 1)
+    def tokens(self, vocabulary: int) -> float:
+        """An estimate, since the tokeniser's size is among the things to be chosen."""
+        return max(self.characters / max(0.75 * math.log(vocabulary / 40), 1), 1)
 
-    def tokens_read(self, parameters: int, batch: int) -> float:
+    def seconds_for(self, tokens: float, parameters: int) -> float:
+        return tokens * (parameters + _OVERHEAD) / self.speed
+
+    def tokens_read(self, parameters: int, batch: int, corpus_tokens: float) -> float:
         """How much a network of this size reads within the budget."""
         if self.budget.steps:
             return self.budget.steps * batch
         if self.budget.epochs:
-            return self.budget.epochs * self.tokens
+            return self.budget.epochs * corpus_tokens
         if self.budget.seconds:
-            return self.budget.seconds * self.speed / parameters
-        return min(max(self.tokens / 3000, 15), 1200) * _REFERENCE_SPEED / parameters
+            return self.budget.seconds / self.seconds_for(1, parameters)
+        return min(max(self.characters / 10_000, 15), 1200) * _REFERENCE_SPEED / (parameters + _OVERHEAD)
 
     def step_limit(self, parameters: int, batch: int, per_epoch: int, most_epochs: int) -> int:
         """The budget in steps. A time budget ends sooner if further passes would only overfit."""
@@ -44,27 +47,29 @@ class Workload:
         if self.budget.epochs:
             return max(round(self.budget.epochs * per_epoch), 1)
         useful = max(most_epochs * per_epoch, _FEWEST_STEPS)
-        return useful if self.budget.seconds else min(useful, math.ceil(self.tokens_read(parameters, batch) / batch))
+        if self.budget.seconds:
+            return useful
+        return min(useful, math.ceil(self.tokens_read(parameters, batch, batch * per_epoch) / batch))
 
 
 def scratch_settings(
     habits: Habits, work: Workload, chosen: Mapping[str, Any], parameters_of: Callable[[dict[str, Any]], int]
 ) -> dict[str, Any]:
     """The widest network that both the budget and the data can feed. What the user has `chosen` always stands."""
-    batch = chosen.get("batch_tokens") or _clip(work.tokens / 40, _SMALLEST_BATCH, habits.largest_batch)
+    batch = chosen.get("batch_tokens") or _clip(work.characters / 140, _SMALLEST_BATCH, habits.largest_batch)
     widths = [chosen["width"]] if "width" in chosen else [w for w in _WIDTHS if w % (2 * chosen.get("heads", 1)) == 0]
     for width in reversed(widths or [32 * chosen["heads"]]):
         settings = _sized(habits, work, width) | dict(chosen)
-        parameters = parameters_of(settings)
-        read = min(work.tokens_read(parameters, batch), habits.most_epochs * work.tokens)
-        if parameters <= min(read / habits.tokens_per_parameter, work.tokens * habits.parameters_per_token):
+        parameters, tokens = parameters_of(settings), work.tokens(settings["vocabulary"])
+        read = min(work.tokens_read(parameters, batch, tokens), habits.most_epochs * tokens)
+        if parameters <= min(read / habits.tokens_per_parameter, tokens * habits.parameters_per_token):
             break
     if not work.budget.steps:
         batch = _clip(read / _GOOD_STEPS, min(2 * _SMALLEST_BATCH, batch), batch)
-    repeats = math.log2(max(read / work.tokens, 1))
+    repeats = math.log2(max(read / tokens, 1))
     recipe = {
         "batch_tokens": batch,
-        "dropout": round(min(max(0.06 * (repeats - 1), habits.least_dropout), 0.3), 2),
+        "dropout": round(min(max(0.06 * (repeats - 1.5), habits.least_dropout), 0.3), 2),
         "learning_rate": habits.learning_rate,
         "label_smoothing": habits.label_smoothing,
     }
