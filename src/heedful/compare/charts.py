@@ -115,7 +115,7 @@ def bar_chart(title: str, x_title: str, bars: Sequence[Bar]) -> str:
 def ticks(low: float, high: float, most: int = 6) -> list[float]:
     """Round numbers, evenly spaced, from at or below `low` to at or above `high`."""
     if high - low <= 1e-6 * max(abs(high), 1):
-        low, high = (0, low) if low > 1e-6 else (0, 1)
+        low, high = (min(low, 0), max(high, 0)) if abs(low) > 1e-6 else (0, 1)
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * most >= (high - low) * (1 - 1e-9))
     return [round(n * step, 12) for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]

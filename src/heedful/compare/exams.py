@@ -81,7 +81,7 @@ def _translate(model: Model, test: Sequence[Pair], beam: int | None) -> Answers:
     results, seconds = _timed(lambda texts: model.translate(texts, beam=beam), inputs)
     outputs = [result.text for result in results]
     counts = metrics.translation_counts(outputs, references)
-    return Answers(inputs, references, outputs, len(test) / seconds, counts, [_by_length(inputs, counts, "chrf++")])
+    return Answers(inputs, references, outputs, len(test) / seconds, counts, [by_length(inputs, counts, "chrf++")])
 
 
 def _classify(model: Model, test: Sequence[Labelled]) -> Answers:
@@ -91,7 +91,7 @@ def _classify(model: Model, test: Sequence[Labelled]) -> Answers:
     numbers = {label: number for number, label in enumerate(dict.fromkeys(references + outputs))}
     pairs = [[numbers[right], numbers[given]] for right, given in zip(references, outputs, strict=True)]
     counts = {"macro_f1": pairs, "accuracy": [[int(right == given), 1] for right, given in pairs]}
-    return Answers(inputs, references, outputs, len(test) / seconds, counts, [_by_length(inputs, counts, "accuracy")])
+    return Answers(inputs, references, outputs, len(test) / seconds, counts, [by_length(inputs, counts, "accuracy")])
 
 
 def _tag(model: Model, test: Sequence[Tagged]) -> Answers:
@@ -110,7 +110,7 @@ def _tag(model: Model, test: Sequence[Tagged]) -> Answers:
     predicted, seconds = _timed(predict, test)
     inputs, counts = [*map(input_text, test)], {"f1": [*map(tally, test, predicted)]}
     references, outputs = [written(example, example.tags) for example in test], [*map(written, test, predicted)]
-    return Answers(inputs, references, outputs, len(test) / seconds, counts, [_by_length(inputs, counts, "f1")])
+    return Answers(inputs, references, outputs, len(test) / seconds, counts, [by_length(inputs, counts, "f1")])
 
 
 def _sequences(model: Model, test: Sequence[Pair], direction: int, beam: int) -> Answers:
@@ -185,7 +185,7 @@ def _timed(predict: Callable[[Any], list[Result]], inputs: Sequence[Any]) -> tup
     return predict(inputs), time.perf_counter() - began
 
 
-def _by_length(inputs: list[str], counts: dict[str, Counts], metric: str) -> Breakdown:
+def by_length(inputs: list[str], counts: dict[str, Counts], metric: str) -> Breakdown:
     """Groups of about equal size. Where a script has no spaces between words, characters are counted."""
     spaced = sum(map(len, inputs)) < 20 * sum(len(text.split()) for text in inputs)
     lengths = [len(text.split() if spaced else text) for text in inputs]

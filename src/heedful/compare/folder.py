@@ -38,7 +38,7 @@ class Folder:
 
     def __init__(self, path: Path, conditions: dict[str, Any], overwrite: bool) -> None:
         self.path, plan = path, _FORMAT | conditions
-        earlier = read_json(path / _PLAN) if (path / _PLAN).is_file() else {}
+        earlier = _earlier_plan(path / _PLAN)
         is_ours = _FORMAT.keys() <= earlier.keys()
         if path.is_file():
             raise HeedfulError(f"{path} is a file; a comparison needs a folder, so choose another name.")
@@ -71,3 +71,10 @@ class Folder:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         with whole_file(self.path / name) as stream:
             stream.write(text + "\n")
+
+
+def _earlier_plan(file: Path) -> dict[str, Any]:
+    try:
+        return read_json(file)
+    except HeedfulError:  # there is none, or the file of that name is not ours
+        return {}
