@@ -99,6 +99,8 @@ class Architecture:
 
     def _stack(self, shape: Shape, vocabulary: int, width: int, layers: int) -> StackConfig:
         positions: PositionsName = "none" if self.kind in ("window", "recurrent") else shape.positions
+        # With no position vectors to keep in proportion to the embeddings, normalising those trains better.
+        normed = shape.norm != "none" and positions in ("rotary", "relative", "none")
         return StackConfig(
             vocabulary,
             width,
@@ -112,7 +114,8 @@ class Architecture:
             dropout=shape.dropout,
             norm=shape.norm,
             qk_norm=shape.qk_norm,
-            embedding_scale=width**0.5,
+            embedding_norm=normed,
+            embedding_scale=1.0 if normed else width**0.5,
             positions=positions,
         )
 

@@ -90,7 +90,7 @@ TASKS = {
             TranslateObjective,
             translate_metrics.evaluate,
             "chrf++",
-            Habits((3, 2), 2, 8, 60, 0.01, 3000, 2.0, label_smoothing=0.1),
+            Habits((3, 2), 2, 8, 60, 0.02, 3000, 2.0, label_smoothing=0.1),
             targets=lambda pairs: [pair.target for pair in pairs],
             writes=True,
             decoding=Decoding(beam=4),
