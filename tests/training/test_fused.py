@@ -13,7 +13,7 @@ from heedful.blocks.context import Context, Source
 from heedful.blocks.fused.swapping import fuse
 from heedful.blocks.heads import CrossHeads, SelfHeads
 from heedful.blocks.layout import Layout
-from heedful.blocks.leaves import ACTIVATIONS, Activation, Linear, Norm
+from heedful.blocks.leaves import ACTIVATIONS, Activation, Dropout, Linear, Norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.stack import Stack
 from heedful.kernels.gradients.products import add_product, product
@@ -48,19 +48,20 @@ def compare(module, shapes, dtype, call=lambda module, x: module(x), slack=1):
         assert_near(found, expected, slack * TOLERANCES[dtype])
 
 
+@each_dtype
 @seeded
-@given(st.integers(1, 210), st.integers(1, 420), st.integers(1, 140), st.booleans(), st.booleans())
-def test_products_of_any_shape_and_order(rows, depth, columns, left_transposed, right_transposed):
+@given(st.integers(1, 700), st.integers(1, 420), st.integers(1, 300), st.booleans(), st.booleans())
+def test_products_of_any_shape_and_order(dtype, rows, depth, columns, left_transposed, right_transposed):
     torch.manual_seed(0)
-    left = torch.randn(depth, rows).bfloat16().T if left_transposed else torch.randn(rows, depth).bfloat16()
-    right = torch.randn(columns, depth).bfloat16().T if right_transposed else torch.randn(depth, columns).bfloat16()
-    bias, expected = torch.randn(columns).bfloat16(), left.double() @ right.double()
-    guarded = torch.full((rows + 1, columns), 7.0).bfloat16()
-    assert_near(product(left, right, bias, out=guarded[:-1]), expected + bias, 5e-3)
+    left = torch.randn(depth, rows).to(dtype).T if left_transposed else torch.randn(rows, depth).to(dtype)
+    right = torch.randn(columns, depth).to(dtype).T if right_transposed else torch.randn(depth, columns).to(dtype)
+    bias, expected = torch.randn(columns).to(dtype), left.double() @ right.double()
+    guarded = torch.full((rows + 1, columns), 7.0).to(dtype)
+    assert_near(product(left, right, bias, out=guarded[:-1]), expected + bias, TOLERANCES[dtype] / 2)
     assert (guarded[-1] == 7).all()
     total = torch.ones(rows, columns)
     add_product(total, left, right)
-    assert_near(total, expected + 1, 5e-3)
+    assert_near(total, expected + 1, TOLERANCES[dtype] / 2)
 
 
 @each_dtype
@@ -127,3 +128,19 @@ def test_relative_positions_and_probes_keep_working():
     probe = Probe()
     decode(fuse(Stack(CONFIG, "decoder", True, 24)), torch.randn(30, 40), torch.randn(25, 24), probe)
     assert sum(site.tensor == "weights" for site in probe.records) == 4
+
+
+@each_dtype
+def test_dropout_is_seeded_and_independent_and_its_gradient_has_the_same_mask(dtype):
+    dropout, x = fuse(Dropout(0.2)), torch.ones(1000, 203, dtype=dtype, requires_grad=True)
+    torch.manual_seed(0)
+    first, second = dropout(x), dropout(x)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(x), first)
+    assert torch.equal(torch.autograd.grad(first.sum(), x)[0], first)
+    assert first.unique().tolist() == [0, 1.25]
+    lost = first == 0
+    assert lost.float().mean() == pytest.approx(0.2, abs=0.004)
+    for other in (second == 0, lost.roll(1, 0), lost.roll(1, 1), lost.roll(16, 1)):
+        assert (lost & other).float().mean() == pytest.approx(0.04, abs=0.002)
+    assert dropout.eval()(x) is x

@@ -1,6 +1,6 @@
 """The smallest layers. With the attention heads, these are what the int8 copy of a network swaps for kernels."""
 
-from functools import cache, partial
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -84,24 +84,11 @@ class Activation(nn.Module):
 
 
 class Dropout(nn.Module):
-    """Dropout that reads its mask from a random place in a fixed pool, since a CPU draws random numbers slowly."""
-
-    POOL = 1 << 22
+    """In training, zeroes a random share of the features and scales up the rest."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.training or self.rate == 0:
-            return x
-        if x.device.type != "cpu" or x.numel() > self.POOL // 2:
-            return F.dropout(x, self.rate)
-        start = int(torch.randint(self.POOL - x.numel(), ()))
-        return x * _mask_pool(self.rate, x.dtype)[start : start + x.numel()].view(x.shape)
-
-
-@cache
-def _mask_pool(rate: float, dtype: torch.dtype) -> Tensor:
-    draws = torch.rand(Dropout.POOL, generator=torch.Generator().manual_seed(0))
-    return ((draws >= rate) / (1 - rate)).to(dtype)
+        return F.dropout(x, self.rate) if self.training and self.rate else x

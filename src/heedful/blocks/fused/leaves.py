@@ -1,12 +1,12 @@
-"""Linear layers, norms and activations, each with its gradient."""
+"""Linear layers, norms, activations and dropout, each with its gradient."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from heedful.blocks.leaves import Activation, Linear, Norm
-from heedful.kernels.gradients.elementwise import activate, activate_backward
+from heedful.blocks.leaves import Activation, Dropout, Linear, Norm
+from heedful.kernels.gradients.elementwise import activate, activate_backward, drop
 from heedful.kernels.gradients.norms import normalise, normalise_backward
 from heedful.kernels.gradients.numbers import ROWS_PER_TASK
 from heedful.kernels.gradients.products import multiplies, product
@@ -31,6 +31,13 @@ class FusedActivation(Activation):
         if x.ndim != 2 or not suits(x):
             return super().forward(x)
         return _Activation.apply(x.contiguous(), self.name, self.gated)
+
+
+class FusedDropout(Dropout):
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not 0 < self.rate < 1 or x.ndim != 2 or not suits(x):
+            return super().forward(x)
+        return _Dropout.apply(x, float(self.rate), int(torch.randint(1 << 32, ())))
 
 
 class _Linear(torch.autograd.Function):
@@ -85,3 +92,20 @@ class _Activation(torch.autograd.Function):
         of_x = torch.empty_like(x)
         run(activate_backward(x=x, of_out=of_out.contiguous(), of_x=of_x, **ctx.form))
         return of_x, None, None
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float, seed: int) -> Tensor:
+        ctx.form = {"rows": x.shape[0], "width": x.shape[1], "rate": rate, "seed": seed, "dtype": x.dtype}
+        return _dropped(x, ctx.form)
+
+    @staticmethod
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return _dropped(of_out, ctx.form), None, None
+
+
+def _dropped(x: Tensor, form: dict[str, Any]) -> Tensor:
+    out = x.new_empty(x.shape)
+    run(drop(x=x.contiguous(), out=out, **form))
+    return out

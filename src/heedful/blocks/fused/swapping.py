@@ -5,11 +5,14 @@ from typing import TypeVar
 from torch import nn
 
 from heedful.blocks.fused.heads import FusedCrossHeads, FusedSelfHeads
-from heedful.blocks.fused.leaves import FusedActivation, FusedLinear, FusedNorm
+from heedful.blocks.fused.leaves import FusedActivation, FusedDropout, FusedLinear, FusedNorm
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
-_FUSED = {kind.__base__: kind for kind in (FusedLinear, FusedNorm, FusedActivation, FusedSelfHeads, FusedCrossHeads)}
+_FUSED = {
+    kind.__base__: kind
+    for kind in (FusedLinear, FusedNorm, FusedActivation, FusedDropout, FusedSelfHeads, FusedCrossHeads)
+}
 
 
 def fuse(network: AnyModule) -> AnyModule:

@@ -1,4 +1,4 @@
-"""Activation functions and their gradients."""
+"""Activation functions with their gradients, and dropout."""
 
 import math
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 
 from heedful.kernels.activations import ACTIVATIONS
-from heedful.kernels.gradients.numbers import Numbers, own_rows, spans
-from heedful.kernels.language.values import Bytes, Int, Value
+from heedful.kernels.gradients.numbers import Numbers, lane_numbers, own_rows, spans
+from heedful.kernels.language.values import I32, Bytes, Float, Int, Value
 from heedful.kernels.language.vectors import LOG2_E, absolute, filled, power_of_two, select
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
@@ -77,3 +77,25 @@ def activate_backward(
                 place.store(width + start, gradient * ACTIVATIONS[name](gate), count)
                 gradient = gradient * source.load(width + start, count)
             place.store(start, gradient * SLOPES[name](gate), count)
+
+
+def _scrambled(bits: Value) -> Value:
+    """A hash of 32-bit numbers, in which every bit of the input turns about half of the output's."""
+    for factor in (0x21F0AAAD, 0x735A2D97):
+        bits = (bits ^ (bits >> 15 & 0x1FFFF)) * factor
+    return bits ^ (bits >> 15 & 0x1FFFF)
+
+
+@kernel
+def drop(
+    team: Team, rows: Int, width: Int, x: Bytes, rate: Float, seed: Int, out: Bytes, *, dtype: torch.dtype
+) -> None:
+    """An element's fate is a hash of the seed and its place, so the same call serves for the gradient."""
+    inputs, outputs = Numbers.each(dtype, x, out)
+    threshold, gain = (rate * float(1 << 24)).to(I32), 1.0 / (1.0 - rate)
+    for row in own_rows(team, rows):
+        key = _scrambled(_scrambled(row.to(I32)) ^ seed.to(I32))
+        for start, count in spans(width):
+            draws = _scrambled(lane_numbers() + (key + start.to(I32))) & 0xFFFFFF
+            y = select(draws < threshold, 0.0, inputs.load(row * width + start, count) * gain)
+            outputs.store(row * width + start, y, count)

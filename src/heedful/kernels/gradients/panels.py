@@ -1,45 +1,53 @@
-"""Laying out part of a bfloat16 matrix for the product's instruction, which multiplies neighbours along the depth.
+"""Laying out part of a matrix for a product.
 
-A panel holds, for each such pair, some columns side by side. What lies beyond the matrix is zero or is never used.
+A panel holds some columns side by side, for each 32-bit word of the depth: one float32, or two bfloat16 neighbours,
+which one instruction multiplies together. What lies beyond the matrix is zero or is never used.
 """
 
-from heedful.kernels.gradients.numbers import load_first
+import torch
+
+from heedful.kernels.gradients.numbers import Numbers, load_first
 from heedful.kernels.language.control import cases, loop, subroutine
-from heedful.kernels.language.values import I32, LANES, Halves, Int, Ints, Pointer, Value
+from heedful.kernels.language.values import I32, LANES, Bytes, Int, Ints, Pointer, Value
 from heedful.kernels.language.vectors import ceil_div, minimum, select, transpose
 
-PAIRS = 96  # a panel this deep stays in the first-level cache
-LINE = 32  # numbers in a cache line
+WORDS = 96  # a panel this deep stays in the first-level cache
+
+
+def per_word(dtype: torch.dtype) -> int:
+    return 4 // dtype.itemsize
 
 
 @subroutine
-def pack(out: Ints, source: Halves, down: Int, across: Int, depth: Int, columns: Int, *, width: int) -> None:
+def pack(
+    out: Ints, source: Bytes, down: Int, across: Int, depth: Int, columns: Int, *, width: int, dtype: torch.dtype
+) -> None:
     """Panels of `width` columns. `down` and `across` are the matrix's strides, and one of them is 1."""
+    [numbers] = Numbers.each(dtype, source)
     for rows_contiguous in cases(across.equals(1), (True, False)):
-        if rows_contiguous:
-            _pack_rows(out, source, down, depth, columns, width)
-        else:
-            _pack_columns(out, source, across, depth, columns, width)
+        lay_out, stride = (_pack_rows, down) if rows_contiguous else (_pack_columns, across)
+        lay_out(out, numbers.start, stride, depth, columns, width, per_word(dtype))
 
 
-def _pack_rows(out: Pointer, source: Pointer, stride: Value, depth: Value, columns: Value, width: int) -> None:
-    for pair in loop(0, ceil_div(depth, 2)):
-        lengths = columns, select(2 * pair + 1 < depth, columns, 0)
+def _pack_rows(
+    out: Pointer, source: Pointer, stride: Value, depth: Value, columns: Value, width: int, per: int
+) -> None:
+    in_turn = [lane // per + lane % per * LANES for lane in range(per * LANES)]
+    for word in loop(0, ceil_div(depth, per)):
+        rows = [(source + (per * word + r) * stride, select(per * word + r < depth, columns, 0)) for r in range(per)]
         for column in loop(0, columns, width):
             for offset in range(0, width, LANES):
-                even, odd = (
-                    load_first(source + ((2 * pair + row) * stride + column + offset), length - column - offset)
-                    for row, length in enumerate(lengths)
-                )
-                both = even.shuffle([lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)], odd)
-                out.store(column * PAIRS + pair * width + offset, both.view(I32))
+                parts = [load_first(row + (column + offset), length - column - offset) for row, length in rows]
+                out.store(column * WORDS + word * width + offset, parts[0].shuffle(in_turn, parts[-1]).view(I32))
 
 
-def _pack_columns(out: Pointer, source: Pointer, stride: Value, depth: Value, columns: Value, width: int) -> None:
+def _pack_columns(
+    out: Pointer, source: Pointer, stride: Value, depth: Value, columns: Value, width: int, per: int
+) -> None:
     for column in loop(0, columns, LANES):
         starts = [source + minimum(column + lane, columns - 1) * stride for lane in range(LANES)]
-        place = out + ((column - column % width) * PAIRS + column % width)
-        for first in loop(0, depth, 2 * LANES):
-            block = [load_first(start + first, depth - first, 2 * LANES).view(I32) for start in starts]
+        place = out + ((column - column % width) * WORDS + column % width)
+        for first in loop(0, depth, per * LANES):
+            block = [load_first(start + first, depth - first, per * LANES).view(I32) for start in starts]
             for index, vector in enumerate(transpose(block)):
-                place.store((first // 2 + index) * width, vector)
+                place.store((first // per + index) * width, vector)

@@ -1,6 +1,7 @@
-"""Matrix products: by our kernel for bfloat16 where it is the faster, and otherwise by torch.
+"""Matrix products: by our kernel where it is the faster, and otherwise by torch.
 
-Torch's library writes new code for each new shape, and in training nearly every batch has a new number of tokens.
+In bfloat16, torch's library writes new code for each new shape, and in training nearly every batch has a new number
+of tokens. In float32, its library reaches under half the speed of an AMD processor with AVX-512.
 """
 
 from functools import lru_cache
@@ -14,11 +15,14 @@ from heedful.kernels.language.vectors import ceil_div, round_up
 from heedful.kernels.launch import thread_count
 
 _HAS_TILE_UNIT = bool(torch.cpu.get_capabilities().get("amx_bf16"))  # which only torch's library uses
+_IS_AMD = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
 _LAYING_OUT = 20  # a row or a column of a block takes as long to lay out as this many take to multiply
 
 
 def multiplies(x: Tensor) -> bool:
     """Whether products of such tensors are the kernel's."""
+    if x.dtype == torch.float32:
+        return x.is_cpu and _IS_AMD and instruction_set().machine == "x86_64"
     return x.dtype == torch.bfloat16 and x.is_cpu and not _HAS_TILE_UNIT and instruction_set() is AVX512_BF16
 
 
@@ -81,8 +85,9 @@ def _multiply(
         addend_down=0 if addend is None or addend.ndim == 1 else columns,
         addend_scale=float(beta),
         out=out,
-        dtype=out.dtype,
-        packs_left=left_across != 1 or depth % 2 == 1,  # read in place, an odd row's last pair would overhang it
+        dtype=left.dtype,
+        out_dtype=out.dtype,
+        packs_left=left_across != 1 or depth * left.itemsize % 4 > 0,  # read in place, a word would overhang the row
         adds=addend is not None,
     )
     run(step, scratch_floats=SCRATCH_FLOATS)

@@ -3,6 +3,7 @@
 import struct
 from array import array
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -13,11 +14,13 @@ from heedful.kernels.compiler import address_of
 from heedful.kernels.instruction_sets import INSTRUCTION_SETS, InstructionSet, chosen
 from heedful.kernels.language.vectors import round_up
 from heedful.kernels.launch import YIELD_ADDRESS, launch, thread_count, turn
+from heedful.kernels.memory import allocate
 from heedful.kernels.step import Step
 
 _AVX512 = INSTRUCTION_SETS["avx512-vnni"]
 AVX512_BF16 = replace(_AVX512, name="avx512-bf16", features=(*_AVX512.features, "avx512bf16"))
 _HAS_BF16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+_USUAL_SCRATCH = 1 << 20  # bytes for each thread
 _FORMATS = (torch.float32, torch.bfloat16)
 
 _addresses: dict[tuple[Any, ...], int] = {}
@@ -36,32 +39,34 @@ def instruction_set() -> InstructionSet:
 def run(*steps: Step, scratch_floats: int = 0) -> None:
     """Run the steps in order. Each thread gets `scratch_floats` of its own."""
     isa, threads = instruction_set(), thread_count()
-    scratch_bytes = round_up(4 * scratch_floats, 2 * team.LINE)
-    scratch = torch.empty(threads * scratch_bytes, dtype=torch.uint8) if scratch_floats else None
-    first = team.CLAIMS + team.SPACING * threads
-    words = array("q", bytes(8 * (first + team.STEP_WORDS * len(steps))))
-    base = words.buffer_info()[0]
-    control = base + 8 * first, len(steps), threads, _word(scratch), scratch_bytes, YIELD_ADDRESS
-    words[: len(control)] = array("q", control)
+    words = array("q", bytes(8 * (team.CLAIMS + team.SPACING * threads)))
+    table = 8 * len(words)
     with turn:
-        for index, step in enumerate(steps):
-            start = first + index * team.STEP_WORDS
-            words[start + team.KERNEL] = _address(step, isa)
-            start += team.ARGUMENTS
-            words[start : start + len(step.arguments)] = array("q", map(_word, step.arguments.values()))
+        for step in steps:
+            arguments = [x if type(x) is int else _word(x) for x in step.arguments.values()]
+            words.fromlist([_address(step, isa), *[0] * (team.ARGUMENTS - 1), *arguments])
+            words.frombytes(bytes(8 * (team.STEP_WORDS - team.ARGUMENTS - len(arguments))))
+        base, share = words.buffer_info()[0], max(_USUAL_SCRATCH, round_up(4 * scratch_floats, _USUAL_SCRATCH))
+        words[: team.YIELD + 1] = array(
+            "q", (base + table, len(steps), threads, _scratch(threads * share).data_ptr(), share, YIELD_ADDRESS)
+        )
         launch(address_of("replay", team.emit_replay, isa), base, threads)
+
+
+@lru_cache(4)
+def _scratch(size: int) -> Tensor:
+    """The same memory every time, so that it is still in each core's cache."""
+    return torch.from_numpy(allocate(size))
 
 
 def _address(step: Step, isa: InstructionSet) -> int:
     key = isa.name, step.body, *step.fixed.values()
-    if key not in _addresses:
-        _addresses[key] = address_of(f"{step.body.__module__}.{step.name}", step.emit, isa)
-    return _addresses[key]
+    if (address := _addresses.get(key)) is None:
+        address = _addresses[key] = address_of(f"{step.body.__module__}.{step.name}", step.emit, isa)
+    return address
 
 
 def _word(argument: Any) -> int:
-    if type(argument) is int:
-        return argument
     if isinstance(argument, float):
         return struct.unpack("i", array("f", [argument]))[0]
     return 0 if argument is None else argument.data_ptr()
