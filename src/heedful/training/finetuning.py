@@ -18,7 +18,7 @@ from heedful.tasks.catalogue import Examples, Task
 from heedful.training.settings import Recipe, of_section
 from heedful.training.start import Start
 
-_RELATIVE_RATE = 3e-3  # times the size of the weights, which differs tenfold between families
+_RELATIVE_RATE = 4e-3  # times the size of the weights, which differs tenfold between families
 _HEAD_RATE = 2e-3
 _FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
 _UNWRITABLE_SHARE = 0.01

@@ -67,10 +67,11 @@ def scratch_settings(
     if not work.budget.steps:
         batch = _clip(read / _GOOD_STEPS, min(2 * _SMALLEST_BATCH, batch), batch)
     repeats = math.log2(max(read / tokens, 1))
+    gentleness = min(128 / width, 1) ** 0.5 * min(_GOOD_STEPS * batch / read, 1) ** 0.25  # for wide or long runs
     recipe = {
         "batch_tokens": batch,
         "dropout": round(min(max(0.06 * (repeats - 1.5), habits.least_dropout), 0.3), 2),
-        "learning_rate": habits.learning_rate,
+        "learning_rate": round(habits.learning_rate * gentleness, 5),
         "label_smoothing": habits.label_smoothing,
     }
     return settings | recipe | dict(chosen)
