@@ -18,6 +18,7 @@ def test_other_labels_get_a_new_head_and_the_base_is_untouched(trained):
     config = {"learning_rate": 0.003}
     model = heedful.train("classify", examples("classify"), base=trained["tag"], steps=100, config=config, quiet=True)
     assert model.labels == ("cat", "no cat")
+    assert model.training["before"] < model.training["after"]
     assert model.evaluate(examples("classify", 40, seed=1))["accuracy"] > 0.9
     torch.testing.assert_close(trained["tag"].network.state_dict(), before, rtol=0, atol=0)
 
@@ -53,3 +54,10 @@ def test_what_cannot_be_tuned_is_named(trained, task, base, options, message):
 def test_a_vocabulary_that_cannot_write_the_targets_stops_the_run():
     with pytest.raises(HeedfulError, match="cannot write"):
         heedful.train("translate", examples("translate"), base="google-t5/t5-small", steps=1, quiet=True)
+
+
+@pytest.mark.slow
+def test_t5_is_tuned_with_the_prefix_that_it_knows():
+    pairs = [(f"I have {count} dogs.", f"Ich habe {count} Hunde.") for count in range(2, 22)]
+    model = heedful.train("translate", pairs, base="google-t5/t5-small", languages="en,de", steps=1, quiet=True)
+    assert model.translate("The house is small.").text == "Das Haus ist klein."

@@ -20,12 +20,20 @@ from heedful.training.start import Start
 
 _RELATIVE_RATE = 4e-3  # times the size of the weights, which differs tenfold between families
 _HEAD_RATE = 2e-3
+_MOST_EPOCHS = 10
 _FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
 _UNWRITABLE_SHARE = 0.01
 _SETTINGS = {field.name for field in fields(Recipe)} | {"dropout", "prefix"}
 
 
-def from_model(task: Task, examples: Examples, base: Checkpoint, name: str, chosen: Mapping[str, Any]) -> Start:
+def from_model(
+    task: Task,
+    examples: Examples,
+    base: Checkpoint,
+    name: str,
+    languages: tuple[str, str] | None,
+    chosen: Mapping[str, Any],
+) -> Start:
     if fixed := sorted(chosen.keys() - _SETTINGS):
         raise HeedfulError(f"{name} has a shape of its own, so {', '.join(fixed)} cannot be set with --from.")
     labels = tuple(task.labels(examples))
@@ -55,9 +63,17 @@ def from_model(task: Task, examples: Examples, base: Checkpoint, name: str, chos
         task=task.name,
         network=network,
         labels=base.labels if able else labels,
-        decoding=replace(base.decoding, prefix=chosen.get("prefix", base.decoding.prefix)),
+        decoding=replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages))),
     )
-    return Start(checkpoint, recipe, rates, 10, {"from": name, "settings": asdict(recipe) | dict(chosen)}, able)
+    record = {"from": name, "settings": asdict(recipe) | dict(chosen)}
+    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=True, able=able)
+
+
+def _usual_prefix(base: Checkpoint, languages: tuple[str, str] | None) -> str:
+    """T5 lists the words that ask it for each direction that it knows."""
+    known = base.origin.get("config", {}).get("task_specific_params") or {}
+    listed = known.get("translation_{}_to_{}".format(*languages), {}) if languages else {}
+    return base.decoding.prefix or listed.get("prefix", "")
 
 
 def _tunable(base: Checkpoint, new_head: tuple[str, int] | None, dropout: float | None) -> Network:

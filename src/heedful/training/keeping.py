@@ -34,8 +34,8 @@ class Keeper:
             Snapshot(self.terms, now - self.started, history, state).write(self.folder)
             self.last_snapshot = time.monotonic()
 
-    def finish(self, model: Checkpoint, finished: bool) -> None:
-        if self.folder is not None:
-            save(model, self.folder, overwrite=True)
-            if finished:
-                (self.folder / resuming.FILE).unlink(missing_ok=True)
+
+def keep_result(folder: Path, model: Checkpoint, finished: bool) -> None:
+    save(model, folder, overwrite=True)
+    if finished:
+        (folder / resuming.FILE).unlink(missing_ok=True)

@@ -47,15 +47,15 @@ class Loop:
         self.best_weights = {name: weights.clone() for name, weights in self.optimiser.masters.items()}
         self._skips_in_a_row = 0
 
-    def run(self, steps: int, deadline: float | None, keep: Callable[[bool], None]) -> bool:
-        """Train for `steps` or until `deadline`, and leave the best weights in the network. False if interrupted.
+    def run(self, steps: int, deadline: float | None, keep: Callable[[bool], None]) -> None:
+        """Train for `steps`, or until `deadline` or an interrupt, and leave the best weights in the network.
 
         `keep(stopping)` is called wherever the run could be resumed from: after validations, and at an interrupt.
         """
         history = self.history
         with reused_memory(), stop_requests() as stop, self.progress:
             began, done_at_first = time.monotonic(), history.done
-            if self.start.able and history.best is None:
+            if self.start.pretrained and history.best is None:
                 self._validate()
             pause = paused = time.monotonic() - began
             for rows in self.batches.after(history.steps):
@@ -80,7 +80,6 @@ class Loop:
             self._validate()
         _copy_into(self.optimiser.masters, self.best_weights)
         self.master.cpu().eval()
-        return history.done == 1
 
     def state(self) -> dict[str, Tensor]:
         """With the history, all that the rest of the run depends on."""

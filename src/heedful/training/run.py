@@ -18,7 +18,8 @@ from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
 from heedful.training.budget import Budget, duration
 from heedful.training.finetuning import from_model
-from heedful.training.keeping import Keeper
+from heedful.training.history import History
+from heedful.training.keeping import Keeper, keep_result
 from heedful.training.loop import Loop
 from heedful.training.machine import nominal_speed
 from heedful.training.progress import Progress
@@ -75,20 +76,36 @@ class Run:
         measuring = time.monotonic()
         before = self._measure(start.checkpoint, valid) if start.able else None
         deadline = self._deadline(reserve=time.monotonic() - measuring)
+        history = self._train(start, objectives, batches, terms, steps, deadline)
+        model = self._recorded(start, history)
+        if before is not None:
+            model = self._better_of(model, before, self._measure(model, valid))
+        elif self.base is not None and history.best is not None:
+            model = self._compared(model, history.best.name, history.validations[0]["value"], history.best.value)
+        if self.output is not None:
+            keep_result(self.output, model, history.done == 1)
+        self._conclude(history, steps, batches)
+        if history.done < 1:
+            raise KeyboardInterrupt
+        return model
+
+    def _train(
+        self,
+        start: Start,
+        objectives: tuple[Objective, Objective],
+        batches: Batches,
+        terms: dict[str, Any],
+        steps: int,
+        deadline: float | None,
+    ) -> History:
+        """The loop holds several copies of the weights, which are freed on return."""
         loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress)
         if self.resumed is not None:
             loop.restore(self.resumed.history, self.resumed.tensors)
             self.progress.note(f"Resuming after step {loop.history.steps:,}.")
-        keeper = Keeper(self.output, loop, terms, self.started, lambda: self._recorded(start, loop))
-        finished = loop.run(steps, deadline, keeper.keep)
-        model = self._recorded(start, loop)
-        if before is not None:
-            model = self._better_of(model, before, self._measure(model, valid))
-        keeper.finish(model, finished)
-        self._conclude(loop, steps, finished)
-        if not finished:
-            raise KeyboardInterrupt
-        return model
+        keeper = Keeper(self.output, loop, terms, self.started, lambda: self._recorded(start, loop.history))
+        loop.run(steps, deadline, keeper.keep)
+        return loop.history
 
     def _terms(self, start: Start) -> dict[str, Any]:
         data = {"training data": fingerprint(self.train), "validation data": fingerprint(self.valid)}
@@ -98,7 +115,7 @@ class Run:
         if self.base is None:
             start = from_scratch(self.task, self.train, self.arch, work, self.chosen)
         else:
-            start = from_model(self.task, self.train, self.base[1], self.base[0], self.chosen)
+            start = from_model(self.task, self.train, self.base[1], self.base[0], self.languages, self.chosen)
         checkpoint = replace(start.checkpoint, languages=self.languages or start.checkpoint.languages)
         return replace(start, checkpoint=checkpoint)
 
@@ -142,22 +159,25 @@ class Run:
         """The task's headline figure, as `heedful eval` would give it."""
         return self.task.evaluate(prepare(checkpoint, "auto", str(self.device)), examples)[self.task.headline]
 
+    def _compared(self, model: Checkpoint, metric: str, before: float, after: float) -> Checkpoint:
+        self.progress.note(f"Validation {metric}: {before:.4f} before, {after:.4f} after.")
+        return replace(model, training=model.training | {"metric": metric, "before": before, "after": after})
+
     def _better_of(self, tuned: Checkpoint, before: float, after: float) -> Checkpoint:
         assert self.base is not None
-        self.progress.note(f"Validation {self.task.headline}: {before:.4f} before, {after:.4f} after.")
-        training = tuned.training | {"metric": self.task.headline, "before": before, "after": after}
+        tuned = self._compared(tuned, self.task.headline, before, after)
         if after >= before if self.task.higher_is_better else after <= before:
-            return replace(tuned, training=training)
+            return tuned
         self.progress.note("Training did not help, so the model is kept as it was.")
         return replace(self.base[1], decoding=tuned.decoding, languages=tuned.languages)
 
-    def _recorded(self, start: Start, loop: Loop) -> Checkpoint:
+    def _recorded(self, start: Start, history: History) -> Checkpoint:
         sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}
         run = {"seed": self.seed, "budget": asdict(self.budget), "precision": str(self.dtype).removeprefix("torch.")}
-        return replace(start.checkpoint, training=start.record | sizes | run | asdict(loop.history))
+        return replace(start.checkpoint, training=start.record | sizes | run | asdict(history))
 
-    def _conclude(self, loop: Loop, steps: int, finished: bool) -> None:
-        history, best = loop.history, loop.history.best
+    def _conclude(self, history: History, steps: int, batches: Batches) -> None:
+        best, finished = history.best, history.done == 1
         assert best is not None
         if history.skipped_steps:
             self.progress.note(f"Skipped {history.skipped_steps} steps whose gradients were not finite.")
@@ -165,7 +185,7 @@ class Run:
             self.progress.note("Finished early: more passes over this data would only overfit.")
         self.progress.note(
             f"{'Trained' if finished else 'Interrupted after'} {history.steps:,} steps "
-            f"({history.steps / loop.batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
+            f"({history.steps / batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
             f"Best validation {best.name}: {best.value:.4f}, at step {history.best_step:,}."
             + (f" Saved to {self.output}." if self.output else "")
             + (" Add --resume to go on." if self.output and not finished else "")

@@ -14,6 +14,7 @@ class Start:
     rates: dict[str, float]  # each parameter to train, with its share of the learning rate
     most_epochs: int
     record: dict[str, Any]  # the choices made, for the model's folder
+    pretrained: bool = False
     able: bool = False  # whether the network can do the task already
 
     @property
