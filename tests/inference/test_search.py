@@ -13,6 +13,7 @@ from heedful.blocks.layout import Tokens
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.errors import HeedfulError
 from heedful.inference import rows
+from heedful.inference.int8.copy import int8_copy
 from heedful.inference.request import Request
 from heedful.inference.scheduler import Scheduler, decode
 
@@ -179,6 +180,14 @@ def test_reading_a_prompt_in_parts_changes_nothing(name, monkeypatch):
     whole = decode(network, requests)
     monkeypatch.setattr(rows, "LONGEST_READ", 4)
     assert decode(network, requests) == whole
+
+
+def test_on_int8_a_prompt_read_in_parts_gives_the_same_alone_and_in_a_batch(monkeypatch):
+    network = int8_copy(random_network(GENERATORS["decoder-llama"]))
+    inputs = random_rows([30, 2, 8, 17, 4, 9, 25])
+    requests = [Request(decoding, row, seed=0) for row, decoding in zip(inputs, SETTINGS, strict=True)]
+    monkeypatch.setattr(rows, "LONGEST_READ", 4)
+    assert decode(network, requests) == [alone(network, request) for request in requests]
 
 
 @pytest.mark.parametrize("name", TRANSLATORS)

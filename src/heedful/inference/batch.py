@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -15,11 +16,15 @@ from heedful.blocks.layout import Integers, Tokens
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.inference.beams import Beams
 from heedful.inference.constraints import Candidates, Constraints
+from heedful.inference.drafting import Drafting, worth_drafting
+from heedful.inference.pace import Pace
 from heedful.inference.request import Output, Request
 from heedful.inference.rows import Feed
 from heedful.inference.sampling import Sampling
 from heedful.inference.search import Outcome, Search
 from heedful.networks.writer import Writer
+
+_PACES: WeakKeyDictionary[Writer, Pace] = WeakKeyDictionary()
 
 
 class Batch:
@@ -41,7 +46,7 @@ class Batch:
         self.network.join(self.cache, Tokens.of([request.source or () for request in requests]))
         for settings, group in arrivals.items():
             if settings not in self.searches:
-                self.searches[settings] = (Beams if settings.beam > 1 else Sampling)(settings, self.network.config)
+                self.searches[settings] = self._new_search(settings)
             self.searches[settings].add(group)
         if len(places) > 1:
             self.cache.select(np.concatenate(list(places.values())))
@@ -55,7 +60,7 @@ class Batch:
     def step(self) -> list[Output]:
         """Advance every request, and return those that finish."""
         searches, ranges = list(self.searches.values()), self._ranges()
-        feeds = [search.feed() for search in searches]
+        feeds = [search.feed(len(searches) == 1) for search in searches]
         ids, lengths, wanted, rewind = feeds[0] if len(feeds) == 1 else _joined(feeds)
         if rewind is not None:
             self.cache.rewind(rewind)
@@ -66,6 +71,14 @@ class Batch:
         ]
         self._follow(ranges, [outcome.parents for outcome in outcomes])
         return [output for outcome in outcomes for output in outcome.outputs]
+
+    def _new_search(self, settings: Decoding) -> Search:
+        network = self.network
+        if settings.beam > 1:
+            return Beams(settings, network.config)
+        if network.exact_steps and worth_drafting(network.config):
+            return Drafting(settings, network.config, _PACES.setdefault(network, Pace()))
+        return Sampling(settings, network.config)
 
     def _candidates(self, searches: list[Search], feeds: list[Feed], states: Tensor) -> list[Candidates | None]:
         """The head's weights are large, so it runs once for all the searches that ask it the same kind of question."""

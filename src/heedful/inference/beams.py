@@ -37,9 +37,9 @@ class Beams(Search):
         beam, rows = self.decoding.beam, self.rows
         scores, parents, tokens = self._rank(candidates)
         leaders = parents[:, 0]
-        written, most = rows.length[leaders] + 1 - rows.first[leaders], rows.limit[leaders] - rows.first[leaders]
-        penalty = self._penalty(written)
-        ending = self.is_end[tokens] | (written == most)[:, None]
+        length = rows.length[leaders] + 1
+        penalty = ((length - rows.first[leaders]) ** float(self.decoding.length_penalty)).astype(np.float32)
+        ending = self.is_end[tokens] | (length == rows.limit[leaders])[:, None]
 
         if ending.any():
             self._finish(np.where(ending[:, :beam], scores[:, :beam] / penalty[:, None], NEVER), parents, tokens)
@@ -48,7 +48,7 @@ class Beams(Search):
         self.running, parents, tokens = scores[:, :beam], parents[:, :beam], tokens[:, :beam]
 
         outputs = []
-        hopeful = self._hopeful(penalty, most)
+        hopeful = self._hopeful(penalty)
         if not hopeful.all():
             outputs = [self._deliver(self.requests[index]) for index in (~hopeful).nonzero()[0].tolist()]
             going = hopeful.nonzero()[0]
@@ -81,9 +81,6 @@ class Beams(Search):
         order = order + np.arange(0, totals.size, totals.shape[1])[:, None]
         return totals.take(order), row_at.take(order // count), candidates.tokens.take(row_at, 0).take(order)
 
-    def _penalty(self, lengths: Integers) -> Scores:
-        return (lengths ** float(self.decoding.length_penalty)).astype(np.float32)
-
     def _finish(self, scores: Scores, parents: Integers, tokens: Integers) -> None:
         """Take in the outputs that end here. Only the best one's tokens are kept; the others decide when to stop."""
         places, rows = scores.argmax(1), self.rows
@@ -93,13 +90,10 @@ class Beams(Search):
             self.best[request] = self.output(request, [*rows.written(row), int(token)], at_limit)
         self.finished = np.sort(np.concatenate([self.finished, scores], 1))[:, : -self.decoding.beam - 1 : -1]
 
-    def _hopeful(self, penalty: Scores, most: Integers) -> NDArray[np.bool_]:
-        """Which requests go on."""
+    def _hopeful(self, penalty: Scores) -> NDArray[np.bool_]:
+        """Which requests go on: those whose best beam, if it ended as it is, would be among the best finished."""
         leading, worst = self.running[:, 0], self.finished[:, -1]
-        hopeful = worst == NEVER if self.decoding.early_stopping else leading / penalty > worst
-        # Sooner than that, and with the same result: even if all its later tokens were certain, no beam could win.
-        kindest = self._penalty(most) if self.decoding.length_penalty > 0 else penalty
-        return hopeful & (leading / kindest > self.finished[:, 0])
+        return (worst == NEVER) & (leading > NEVER) if self.decoding.early_stopping else leading / penalty > worst
 
     def _deliver(self, request: Request) -> Output:
         output = self.best.pop(request, None) or Output(request, [], "length")  # the constraints may allow nothing

@@ -50,12 +50,19 @@ class Sampling(Search):
         self.heard = self.heard or any(request.listener for request in requests)
 
     def record(self, candidates: Candidates) -> Outcome:
-        rows = self.rows
-        self.newest = chosen = choose(candidates, self.decoding, self.keys, rows.length)
+        chosen = choose(candidates, self.decoding, self.keys, self.rows.length)
+        heard = enumerate(chosen.tolist()) if self.heard else ()
+        return self.advance(chosen, [row for row, token in heard if self.tell(row, token)])
+
+    def tell(self, row: int, token: int) -> bool:
+        """Whether the row's listener, on hearing this token, stops it."""
+        listener = self.requests[row].listener
+        return listener is not None and token not in self.config.ends and listener(token)
+
+    def advance(self, chosen: Integers, interrupted: list[int]) -> Outcome:
+        rows, self.newest = self.rows, chosen
         rows.append(chosen)
-        done = self.is_end[chosen]
-        interrupted = self._tell_listeners(chosen) if self.heard else []
-        done |= rows.length == rows.limit
+        done = self.is_end[chosen] | (rows.length == rows.limit)
         if interrupted:
             done[interrupted] = True
         if not len(finished := done.nonzero()[0]):
@@ -74,11 +81,3 @@ class Sampling(Search):
         if self.newest is not None:
             self.newest = self.newest[requests]
         return requests
-
-    def _tell_listeners(self, tokens: Integers) -> list[int]:
-        """Returns the rows that their listeners stop."""
-        return [
-            row
-            for row, (request, token) in enumerate(zip(self.requests, tokens.tolist(), strict=True))
-            if request.listener and token not in self.config.ends and request.listener(token)
-        ]

@@ -10,7 +10,7 @@ from heedful.inference.request import Output, Request, check_decoding, check_who
 from heedful.inference.rows import token_limit
 from heedful.networks.writer import Writer
 
-ROWS = 256
+ROWS = 320
 CACHE_NUMBERS = 1 << 28  # 1 GiB of keys and values in float32
 TOKENS_PER_JOIN = 2048  # of prompts and sources; the running rows wait while those are read
 

@@ -38,15 +38,17 @@ class Search:
         self.rows = self.rows.joined(Rows.of(requests, self.config))
         self.newest = None
 
-    def feed(self) -> Feed:
+    def feed(self, alone: bool) -> Feed:
+        """What the network is to read next. A search that is `alone` in its batch may add drafts."""
         rows = self.rows
         longest = int(np.maximum.reduce(rows.length))
         rows.make_room(longest + 1)
         newest, self.newest = self.newest, None
-        if newest is None or longest > self.config.output_limit:
+        limit = self.config.output_limit
+        if newest is None or (longest > limit and (rows.length - rows.start).max() > limit):
             return rows.feed(self.config)
         rows.read += 1
-        return Feed(newest, rows.length - rows.read + 1, None, None)
+        return Feed(newest, np.ones(len(newest), np.int64), None, None)
 
     def constraints(self) -> Constraints:
         """The rules for the tokens that follow the last feed."""

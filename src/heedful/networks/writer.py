@@ -18,6 +18,7 @@ class Writer(nn.Module):
     """
 
     head: VocabularyHead
+    exact_steps = False  # whether several tokens in one step give, bit for bit, what one at a time would
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()

@@ -42,6 +42,7 @@ def int8_copy(network: AnyNetwork, precise: Iterable[str] = (), packed: BinaryIO
     elif cast(Any, packed).readinto(memory) != len(memory) or packed.read(1):
         raise HeedfulError("The packed weights are not those of this network.")
     cast(Any, copy).packed = memory
+    cast(Any, copy).exact_steps = True
     return copy
 
 

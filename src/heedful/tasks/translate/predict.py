@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.errors import HeedfulError
 from heedful.inference.request import MOST_TOKENS, Output, Request, check_decoding, check_whole
 from heedful.inference.scheduler import decode
 from heedful.networks.writer import Writer
@@ -49,6 +50,12 @@ def _translate_whole(
 ) -> list[Translation]:
     filled = [text for text in dict.fromkeys(texts) if text.strip()]
     sources = checkpoint.tokenizer.encode([prefix + text for text in filled])
+    limit = checkpoint.network.config.input_limit
+    for text, source in zip(filled, sources, strict=True):
+        if len(source) > limit:
+            raise HeedfulError(
+                f"the text {text[:30]!r}... has {len(source):,} tokens, and this model reads at most {limit:,}"
+            )
     results = dict(zip(filled, _run(checkpoint, [(source, decoding) for source in sources]), strict=True))
     return [
         Translation(results[text][0], [AT_LIMIT] if results[text][1].finish_reason == "length" else [])

@@ -10,7 +10,8 @@ from heedful.errors import HeedfulError
 from heedful.tasks.translate.literals import has_words
 from heedful.text.sentences import sentence_spans
 
-PIECE_TOKENS = 48  # a sentence that must be split is split this finely, since models lose their way in long ones
+LONGEST_SENTENCE = 256  # tokens; models that can read more have seldom learned to translate it
+PIECE_TOKENS = 48  # a sentence that must be split is split this finely
 _BOUNDARIES = [  # each is searched for from the end: a clause's, a word's, a character's
     regex.compile(pattern) for pattern in (r"(?r)[,;:)–—،؛](?=\s)|[，、；：]", r"(?r)\S(?=\s)", r"(?r)\X")
 ]
@@ -29,7 +30,7 @@ def segment(checkpoint: Checkpoint, texts: Sequence[str], prefix: str) -> Segmen
     config, encode = checkpoint.network.config, checkpoint.tokenizer.encode
     language = checkpoint.languages[0] if checkpoint.languages else None
     overhead = len(encode([prefix])[0]) if prefix else 0
-    limit = min(config.input_limit, overhead + config.output_limit * 2 // 3)
+    limit = min(config.input_limit, overhead + min(config.output_limit * 2 // 3, LONGEST_SENTENCE))
     if overhead >= limit:
         raise HeedfulError(f"the prefix has {overhead:,} tokens, and this model reads at most {limit:,}")
 
