@@ -66,7 +66,7 @@ class Drafting(Sampling):
     def record(self, candidates: Candidates) -> Outcome:
         outcome = self._check(candidates) if any(self.drafts) else super().record(candidates)
         if self.drafts:
-            self.pace.note(len(candidates.tokens), perf_counter() - self.began)
+            self.pace.note(len(candidates.tokens), perf_counter() - self.began, any(self.drafts))
         return outcome
 
     def keep(self, requests: Integers) -> Integers:
@@ -76,7 +76,7 @@ class Drafting(Sampling):
 
     def _guess(self) -> list[Draft]:
         """As many of the likeliest drafts as promise the most tokens a second."""
-        rows, costs = self.rows, self.pace.costs
+        rows, costs = self.rows, self.pace.costs.tolist()
         drafts: list[Draft] = [[] for _ in self.requests]
         offers, places = [], [column.tolist() for column in (rows.length, rows.limit, rows.start)]
         for row, (length, limit, start) in enumerate(zip(*places, strict=True)):
