@@ -6,14 +6,15 @@ from heedful.kernels.language.control import loop
 from heedful.kernels.language.values import F32, LANES, Bytes, Floats, Int, Pointer, Value
 from heedful.kernels.language.vectors import ceil_div, maximum, minimum, multiply_add, select
 from heedful.kernels.matrices import Matrix
-from heedful.kernels.quantising import GROUP, padded, quantise_group, quantised_bytes
+from heedful.kernels.quantising import BLOCK_VECTORS, GROUP, padded, quantise_group, quantised_bytes
 from heedful.kernels.step import Buffer, Late, Step, kernel
 from heedful.kernels.team import LINE, Team
 from heedful.kernels.tiles import PANEL, multiply_bytes, multiply_floats
 
 CHUNK_BYTES = 300_000  # of input rows that stay in a core's own cache while the weights pass by
 ROWS_WORTH_OWNING = 96  # with this many for each thread, threads divide rows instead of columns
-STREAM_DISTANCE = 4096  # how far ahead to fetch weights that are read only once
+BAND = 24  # rows that use a weight while it is in the nearest cache
+STREAM_DISTANCE = 16384  # how far ahead to fetch weights that are read only once
 
 
 def linear(
@@ -30,12 +31,12 @@ def linear(
     return _linear(
         rows=rows, inputs=shape.inputs, width=padded(shape.outputs), x=x, out=out, residual=residual,
         weights=matrix.weights, scales=matrix.scales, biases=matrix.biases, balance=reader and reader.balance,
-        activation=activation, gated=shape.gated, precise=shape.precise,
+        depth=shape.depth, activation=activation, gated=shape.gated, precise=shape.precise,
         adds=residual is not None, quantises=reader is not None,
     )  # fmt: skip
 
 
-def _row_chunks(rows: Value, row_bytes: Value, spans: Value, threads: Value) -> Value:
+def _row_chunks(rows: Value, row_bytes: int, spans: Value, threads: Value) -> Value:
     """Into how many parts to cut the rows: each must fit the cache, and there must be tasks for every thread."""
     chunks = ceil_div(rows * row_bytes, CHUNK_BYTES)
     chunks = select(rows >= ROWS_WORTH_OWNING * threads, ceil_div(chunks, threads) * threads, chunks)
@@ -56,57 +57,63 @@ def _linear(
     biases: Floats,
     balance: Floats,
     *,
+    depth: int,
     activation: str,
     gated: bool,
     precise: bool,
     adds: bool,
     quantises: bool,
 ) -> None:
-    """A task is a chunk of rows by a span of outputs, and is done one tile of rows at a time."""
+    """A task is a chunk of rows by a span of outputs, and is done one band of rows at a time."""
     tile_rows, span, parts = target.get().tile_rows, GROUP if quantises else PANEL, 2 if gated else 1
-    depth = padded(inputs)
-    row_bytes = 4 * depth if precise else quantised_bytes(depth)
-    panel_bytes = depth * PANEL * (4 if precise else 1)
+    row_bytes, panel_bytes = (4 * depth, 4 * depth * PANEL) if precise else (quantised_bytes(depth), depth * PANEL)
     spans, tiles = ceil_div(width, span), ceil_div(rows, tile_rows)
     chunks = minimum(_row_chunks(rows, row_bytes, spans, team.size), tiles)
-    sums = Pointer.on_stack(tile_rows * span * parts)
+    band_tiles = 1 if precise else BAND // tile_rows
+    band = band_tiles * tile_rows
+    sums, group = Pointer.on_stack(band * span * parts), Pointer.on_stack(band * GROUP)
 
     for task in team.tasks(chunks * spans):
         chunk, start = task // spans, task % spans * span
-        first_tile, last_tile = tiles * chunk // chunks, tiles * (chunk + 1) // chunks
-        first_panel, panels = start // PANEL * parts, minimum(span, width - start) // PANEL * parts
-        own_weights = weights + first_panel * panel_bytes
+        size, first_tile, last_tile = (
+            minimum(span, width - start),
+            tiles * chunk // chunks,
+            tiles * (chunk + 1) // chunks,
+        )
+        panels, own_weights = size // PANEL * parts, weights + start // PANEL * parts * panel_bytes
+        own_scales, own_biases = scales + start * parts, biases + start * parts
+        for offset in loop(0, size * parts, LANES):
+            for numbers in (own_scales, own_biases, *([balance + start, balance + width + start] if quantises else [])):
+                numbers.prefetch(offset)
+
         # The next task's weights arrive at an even pace while this one's are in use.
         passes = last_tile - first_tile
-        pace, distance = ceil_div(LINE, passes), select(passes > 1, panels * panel_bytes, STREAM_DISTANCE)
-        for tile in loop(first_tile, last_tile):
-            top, bottom = rows * tile // tiles, rows * (tile + 1) // tiles
+        pace, distance = ceil_div(LINE, passes), select(passes > band_tiles, panels * panel_bytes, STREAM_DISTANCE)
+        for tile in loop(first_tile, last_tile, band_tiles):
+            top, band_passes = rows * tile // tiles, minimum(band_tiles, last_tile - tile)
+            count, source = rows * (tile + band_passes) // tiles - top, x + top * row_bytes
             for index in loop(0, panels):
-                source, panel = x + top * row_bytes, own_weights + index * panel_bytes
-                result = sums + index * (tile_rows * PANEL)
+                panel, result = own_weights + index * panel_bytes, sums + index * (band * PANEL)
                 if precise:
-                    multiply_floats(
-                        bottom - top, PANEL, inputs, source, depth, panel, LANES, LANES * depth, result, PANEL
-                    )
+                    multiply_floats(count, PANEL, inputs, source, depth, panel, LANES, LANES * depth, result, PANEL)
                 else:
-                    ahead = own_weights + distance + ((tile - first_tile) * panels + index) * depth * pace
-                    multiply_bytes(bottom - top, source, depth, panel, result, ahead, pace)
+                    ahead = own_weights + distance + ((tile - first_tile) * panels + index * band_passes) * depth * pace
+                    multiply_bytes(count, source, panel, result, ahead, pace, depth=depth)
 
-            for row in loop(top, bottom):
-
-                def finished(offset: int) -> Value:
-                    def scaled(part: int) -> Value:
-                        panel, lane = offset // PANEL * parts + part, offset % PANEL
-                        column = (first_panel + panel) * PANEL + lane
-                        total = sums.load((panel * tile_rows + row - top) * PANEL + lane)
-                        return multiply_add(total, scales.load(column), biases.load(column))
-
-                    y = ACTIVATIONS[activation](scaled(0))
-                    y = y * scaled(1) if gated else y
-                    return y + residual.load(row * width + start + offset) if adds else y
-
-                if quantises:
-                    quantise_group(finished, start, width, balance, out + row * quantised_bytes(width))
-                else:
-                    for offset in range(0, span, LANES):
-                        out.view(F32).store(row * width + start + offset, finished(offset))
+            for block in loop(0, size, PANEL):
+                for row in loop(0, count):
+                    totals, place = sums + (block * parts * band + row * PANEL), (top + row) * width + start + block
+                    for i in BLOCK_VECTORS:
+                        first, *second = (
+                            multiply_add(
+                                totals.load(column * band + i),
+                                own_scales.load(block * parts + column + i),
+                                own_biases.load(block * parts + column + i),
+                            )
+                            for column in range(0, parts * PANEL, PANEL)
+                        )
+                        y = ACTIVATIONS[activation](first) * second[0] if gated else ACTIVATIONS[activation](first)
+                        y = y + residual.load(place + i) if adds else y
+                        (group + row * GROUP + block if quantises else out.view(F32) + place).store(i, y)
+            if quantises:
+                quantise_group(group, count, start, width, balance, out + top * quantised_bytes(width))

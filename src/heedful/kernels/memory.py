@@ -2,11 +2,16 @@
 
 import contextlib
 import mmap
+import weakref
+from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
 
 HUGE_PAGE = 2 << 20
+RESERVED_BYTES = 256 << 20
+
+_spare: deque[NDArray[np.uint8]] = deque(maxlen=2)
 
 
 def allocate(size: int) -> NDArray[np.uint8]:
@@ -18,3 +23,20 @@ def allocate(size: int) -> NDArray[np.uint8]:
     block = np.frombuffer(pages, np.uint8)
     start = -block.ctypes.data % slack if slack else 0
     return block[start : start + size]
+
+
+def reserve(rows: int, width: int) -> NDArray[np.float16]:
+    """At least `rows` rows with any content, and usually many more, which cost nothing until they are written.
+
+    The block is lent again once the array is gone, because fresh pages take longer to get than to fill.
+    """
+    size = 2 * rows * width
+    if size > RESERVED_BYTES:
+        return np.ndarray((2 * rows, width), np.float16, allocate(2 * size))
+    try:
+        block = _spare.pop()
+    except IndexError:
+        block = allocate(RESERVED_BYTES)
+    array: NDArray[np.float16] = np.ndarray((len(block) // (2 * width), width), np.float16, block)
+    weakref.finalize(array, _spare.append, block)
+    return array

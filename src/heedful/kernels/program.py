@@ -1,5 +1,8 @@
 """A list of steps, linked once and then replayed by one native call."""
 
+import ctypes
+import functools
+import struct
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -12,10 +15,13 @@ from heedful.kernels.instruction_sets import chosen
 from heedful.kernels.language.vectors import round_up
 from heedful.kernels.launch import YIELD_ADDRESS, launch, thread_count, turn
 from heedful.kernels.memory import allocate
+from heedful.kernels.quantising import BLOCK
 from heedful.kernels.step import ROWS, Buffer, Late, Step
 
 WORK_WORTH_SHARING = 40_000  # multiplications in an average step; with fewer, waiting for each other costs more
+ROWS_WORTH_SHARING = 32
 KEPT_WORKSPACE = 64 << 20
+_NO_BYTES = ctypes.c_char * 0
 
 
 class _Workspace:
@@ -36,9 +42,10 @@ class _Workspace:
 _workspace = _Workspace()
 
 
-def _place(steps: Sequence[Step], source: Buffer, result: Buffer | None) -> tuple[dict[Buffer, int], int]:
+def _place(steps: Sequence[Step], ends: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:
     """Each buffer's offset, and the total, in bytes per row. Reusing dead buffers' places keeps them in the cache."""
-    uses = [[source], *([a for a in step.arguments.values() if isinstance(a, Buffer)] for step in steps)]
+    uses = [[a for a in step.arguments.values() if isinstance(a, Buffer)] for step in steps]
+    uses = [list(ends), *uses, list(ends)]
     last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
     offsets: dict[Buffer, int] = {}
     vacant: dict[int, list[int]] = defaultdict(list)
@@ -50,15 +57,19 @@ def _place(steps: Sequence[Step], source: Buffer, result: Buffer | None) -> tupl
             elif buffer not in offsets:
                 offsets[buffer], total = total, total + round_up(buffer.row_bytes, team.LINE)
         for buffer in dict.fromkeys(buffers):
-            if last_use[buffer] == index and buffer is not result:
+            if last_use[buffer] == index:
                 vacant[buffer.row_bytes].append(offsets[buffer])
     return offsets, total
 
 
+def _address(array: np.ndarray) -> int:
+    """Several times as quick as `array.ctypes.data`, and it refuses an array with gaps."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))
+
+
 def _word(argument: int | float | np.ndarray | None) -> int:
     if isinstance(argument, np.ndarray):
-        assert argument.flags.c_contiguous
-        return argument.ctypes.data
+        return _address(argument)
     return int(np.float32(argument).view(np.int32)) if isinstance(argument, float) else argument or 0
 
 
@@ -67,64 +78,76 @@ class Program:
 
     def __init__(self, steps: Sequence[Step], source: Buffer, result: Buffer | None) -> None:
         self.steps, self.source, self.result = steps, source, result  # the steps keep their arrays alive
-        self._offsets, self.row_bytes = _place(steps, source, result)
+        ends = [source] if result is None else [source, result]
+        self._offsets, self._row_bytes = _place(steps, ends)
+        arguments = [argument for step in steps for argument in step.arguments.values()]
+        named = list(dict.fromkeys(a for a in arguments if isinstance(a, Late) and a != ROWS))
+        self._names, late = [argument.name for argument in named], [ROWS, *named, *ends]
+        assert team.LATE + len(late) <= team.ARRIVALS
+
         self._table = np.zeros((len(steps), team.STEP_WORDS), np.int64)
-        self._words = self._table.reshape(-1)
-        self._address, self._weight_bytes = self._table.ctypes.data, 0
         with turn:
             isa = chosen()
             self._replay = address_of("replay", team.emit_replay, isa)
             self._table[:, team.KERNEL] = [address_of(step.name, step.emit, isa) for step in steps]
-
-        late: list[tuple[int, str]] = []
-        buffers: list[tuple[int, int]] = []
-        for index, step in reversed(list(enumerate(steps))):
-            assert team.ARGUMENTS + len(step.arguments) <= team.STEP_WORDS
-            for site, argument in enumerate(step.arguments.values(), index * team.STEP_WORDS + team.ARGUMENTS):
-                if isinstance(argument, Late):
-                    late.append((site, argument.name))
+        self._weight_bytes, next_weights = 0, (0, 0)
+        for words, step in zip(self._table[::-1], reversed(steps), strict=True):
+            words[team.NEXT_WEIGHTS], words[team.NEXT_BYTES] = next_weights
+            for index, argument in enumerate(step.arguments.values()):
+                if not isinstance(argument, Late | Buffer):
+                    words[team.ARGUMENTS + index] = _word(argument)
+                elif argument in late:
+                    words[team.ARGUMENTS + index] = late.index(argument)
+                    words[team.LATE_MASK] |= 1 << index
                 elif isinstance(argument, Buffer):
-                    buffers.append((site, self._offsets[argument]))
-                else:
-                    self._words[site] = _word(argument)
+                    words[team.ARGUMENTS + index] = self._offsets[argument]
+                    words[team.BUFFER_MASK] |= 1 << index
             if isinstance(weights := step.arguments.get("weights"), np.ndarray):
-                self._table[:index, [team.NEXT_WEIGHTS, team.NEXT_BYTES]] = weights.ctypes.data, weights.nbytes
+                next_weights = _address(weights), weights.nbytes
                 self._weight_bytes += weights.nbytes
-        self._late_names = sorted({name for _, name in late})
-        self._late_sites, self._late_choices = np.array([(site, self._late_names.index(n)) for site, n in late]).T
-        self._buffer_sites, self._buffer_offsets = np.array(buffers).T
+        self._table_address = _address(self._table)
 
     def run(
         self,
         x: NDArray[np.float32],
-        late: Mapping[str, int | np.ndarray] | None = None,
+        late: Mapping[str, int | np.ndarray],
         out: NDArray[np.float32] | None = None,
         scratch_bytes: int = 0,
     ) -> None:
         """Run on the rows of `x`, and fill `out` from the result. Each thread gets `scratch_bytes` of its own."""
-        given = {ROWS.name: len(x), **(late or {})}
-        rows = max(len(x), 0 if out is None else len(out))
-        shared = rows >= 32 or self._weight_bytes * rows > WORK_WORTH_SHARING * len(self.steps)
+        rows = len(x) if out is None else max(len(x), len(out))
+        shared = rows >= ROWS_WORTH_SHARING or self._weight_bytes * rows > WORK_WORTH_SHARING * len(self.steps)
         threads = thread_count() if shared else 1
-        scratch_bytes = round_up(scratch_bytes, 2 * team.LINE)
-        scratch_start = 8 * (team.CLAIMS + team.SPACING * threads)
-        start = scratch_start + threads * scratch_bytes
+        values = [value if isinstance(value, int) else _address(value) for value in map(late.__getitem__, self._names)]
+        control = _control_block(threads, len(values) + (2 if out is None else 3))
+        scratch_bytes += -scratch_bytes % (2 * team.LINE)
+        start = control.size + threads * scratch_bytes
         with turn:
-            _workspace.fit(start + rows * self.row_bytes)
-            memory, base = _workspace.bytes, _workspace.address
-
-            def rows_of(buffer: Buffer, shape: tuple[int, ...]) -> NDArray[np.float32]:
-                offset = start + rows * self._offsets[buffer]
-                return np.ndarray(shape, np.float32, memory, offset, (buffer.row_bytes, 4))
-
-            control = memory[:scratch_start].view(np.int64)
-            control[:] = 0
-            control[: team.YIELD + 1] = (
-                self._address, len(self.steps), threads, base + scratch_start, scratch_bytes, YIELD_ADDRESS,
-            )  # fmt: skip
-            self._words[self._late_sites] = np.array([_word(given[n]) for n in self._late_names])[self._late_choices]
-            self._words[self._buffer_sites] = self._buffer_offsets * rows + (base + start)
-            rows_of(self.source, x.shape)[:] = x
-            launch(self._replay, base, threads)
+            _workspace.fit(start + rows * self._row_bytes)
+            base, source = _workspace.address, self._in_place(self.source, x, start, rows)
+            if source is not x:
+                source[:, : x.shape[1]] = x
+            values.append(_address(source))
             if out is not None and self.result is not None:
-                out[:] = rows_of(self.result, out.shape)
+                values.append(_address(result := self._in_place(self.result, out, start, rows)))
+            settings = self._table_address, len(self.steps), threads, base + control.size, scratch_bytes, YIELD_ADDRESS
+            control.pack_into(_workspace.bytes.data, 0, *settings, base + start, rows, len(x), *values)
+            launch(self._replay, base, threads)
+            if out is not None and result is not out:
+                out[:] = result[:, : out.shape[1]]
+
+    def _in_place(self, buffer: Buffer, array: NDArray[np.float32], start: int, rows: int) -> NDArray[np.float32]:
+        """The array itself if its rows lie as the kernels expect, or else the buffer's place in the workspace."""
+        width = buffer.row_bytes // 4
+        if array.shape[1] == width and array.flags.carray and array.dtype == np.float32:
+            return array
+        if array.shape[1] > width or array.shape[1] <= width - BLOCK:
+            raise ValueError(f"rows of {array.shape[1]} numbers were given where about {width} are read")
+        return np.ndarray((len(array), width), np.float32, _workspace.bytes, start + rows * self._offsets[buffer])
+
+
+@functools.cache
+def _control_block(threads: int, late: int) -> struct.Struct:
+    """Packing it sets the settings and the late arguments, and clears the counters."""
+    given = team.LATE + late
+    return struct.Struct(f"{given}q{8 * (team.CLAIMS + team.SPACING * threads - given)}x")

@@ -1,21 +1,20 @@
 """Rows of floats as signed bytes.
 
 Each feature is first shifted and scaled as the matrix that will read it asks. Then each block of 64 is multiplied by a
-Hadamard matrix, which spreads an outlier evenly over its block; the weights were rotated to match. Each group of 128
+Hadamard matrix, which spreads an outlier evenly over its block; the weights were rotated to match. Each group of 256
 has a scale of its own, so no row ever depends on another. A quantised row is its bytes, then for each group its scale
 and -128 times its sum, which cancels the 128 that makes the weights unsigned.
 """
 
-from collections.abc import Callable
-
-from heedful.kernels.language.control import cases
-from heedful.kernels.language.values import F32, I8, I32, LANES, Pointer, Value, constant
+from heedful.kernels.language.control import loop
+from heedful.kernels.language.values import F32, I8, I32, LANES, Index, Pointer, Value, Variable, constant
 from heedful.kernels.language.vectors import (
     ROUNDER,
     Size,
     absolute,
     across,
     ceil_div,
+    filled,
     lane_sum,
     maximum,
     minimum,
@@ -24,8 +23,10 @@ from heedful.kernels.language.vectors import (
     tree,
 )
 
-BLOCK, GROUP = 64, 128
+BLOCK, GROUP = 64, 256
+BLOCK_VECTORS = range(0, BLOCK, LANES)
 LIMIT = 127
+MOST_ROWS = 24  # that are quantised together
 
 
 def padded(width: Size) -> Size:
@@ -38,6 +39,11 @@ def quantised_bytes(depth: Size) -> Size:
     return depth + round_up(8 * ceil_div(depth, GROUP), BLOCK)
 
 
+def group_notes(row: Pointer, start: Value, depth: Index) -> Pointer:
+    """Where a quantised row keeps the scale of the group that begins at `start`, and then its sum."""
+    return (row + depth + start // GROUP * 8).view(F32)
+
+
 def _rotate(vectors: list[Value]) -> list[Value]:
     """The fast Walsh-Hadamard transform of each block, not normalised."""
     for span in (1, 2, 4, 8):
@@ -48,20 +54,34 @@ def _rotate(vectors: list[Value]) -> list[Value]:
     return vectors
 
 
-def quantise_group(read: Callable[[int], Value], start: Value, depth: Value, balance: Pointer, row: Pointer) -> None:
-    """Quantise the group that begins at feature `start`; `read(i)` gives the vector at `start + i`.
+def quantise_group(
+    floats: Pointer, rows: Value, start: Value, depth: Index, balance: Pointer, quantised: Pointer
+) -> None:
+    """Quantise, for a few rows, the group that begins at feature `start`. `floats` is `[rows, GROUP]`, and is spoilt.
 
-    `balance` holds a factor for each feature, then a term for each.
+    `balance` holds a factor for each feature, then a term for each. Short passes overlap better than one long one.
     """
-    for size in cases(minimum(depth - start, GROUP), (BLOCK, GROUP)):
-        factors, terms, offsets = balance + start, balance + depth + start, range(0, size, LANES)
-        vectors = _rotate([multiply_add(read(i), factors.load(i), terms.load(i)) for i in offsets])
-        peak = maximum(1e-20, across(maximum, tree(maximum, [absolute(x) for x in vectors])))
-        inverse = LIMIT / peak
-        rounded = [multiply_add(x, inverse, ROUNDER).view(I32) for x in vectors]
-        for i, whole in zip(offsets, rounded, strict=True):
-            (row + start).store(i, whole.to(I8))
-        notes = row + depth + start // GROUP * 8
-        notes.view(F32)[0] = peak * (1 / LIMIT)
-        total = lane_sum(tree(Value.__add__, rounded)) << 10 >> 10  # the rounder's own bits are all above these
-        notes.view(I32)[1] = total * -128
+    size, factors, terms = minimum(depth - start, GROUP), balance + start, balance + depth + start
+    inverses = Pointer.on_stack(MOST_ROWS)
+
+    def notes(row: Value) -> Pointer:
+        return group_notes(quantised + row * quantised_bytes(depth), start, depth)
+
+    for row in loop(0, rows):
+        group, peaks = floats + row * GROUP, Variable(filled(1e-20))
+        for block in loop(0, size, BLOCK):
+            places = [block + offset for offset in BLOCK_VECTORS]
+            vectors = _rotate([multiply_add(group.load(i), factors.load(i), terms.load(i)) for i in places])
+            for i, vector in zip(places, vectors, strict=True):
+                group.store(i, vector)
+            peaks.set(maximum(tree(maximum, [absolute(vector) for vector in vectors]), peaks))
+        peak = across(maximum, peaks)
+        inverses[row], notes(row)[0] = LIMIT / peak, peak * (1 / LIMIT)
+    for row in loop(0, rows):
+        group, totals = floats + row * GROUP, Variable(filled(0.0).view(I32))
+        for block in loop(0, size, BLOCK):
+            rounded = [multiply_add(group.load(block + i), inverses[row], ROUNDER).view(I32) for i in BLOCK_VECTORS]
+            for i, whole in zip(BLOCK_VECTORS, rounded, strict=True):
+                (quantised + row * quantised_bytes(depth) + start).store(block + i, whole.to(I8))
+            totals += tree(Value.__add__, rounded)
+        notes(row).view(I32)[1] = (lane_sum(totals) << 10 >> 10) * -128  # the rounder's own bits are all above these

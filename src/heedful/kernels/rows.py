@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from heedful.kernels.activations import ACTIVATIONS
-from heedful.kernels.language.control import loop
+from heedful.kernels.language.control import loop, when
 from heedful.kernels.language.values import F32, LANES, Bytes, Float, Floats, Int, Longs, Pointer, Value, Variable
 from heedful.kernels.language.vectors import (
     ceil_div,
@@ -53,27 +53,39 @@ def normalise(
     stores: bool,
     quantises: bool,
 ) -> None:
-    """A "layer" or "rms" norm, or "none", stored as floats, as bytes or both. `affine` is the gains, then the shifts."""
-    depth = padded(width)
-    for row in _own_rows(team, rows):
-        source = x + row * depth
-        centre = _average(source, width, 0.0, squared=False) if norm == "layer" else 0.0
-        inverse = 1.0 / square_root(_average(source, width, centre, squared=True) + epsilon) if norm != "none" else 1.0
+    """A "layer" or "rms" norm, or "none", stored as floats, as bytes or both. `affine` is gains, then shifts."""
+    depth, group = padded(width), Pointer.on_stack(ROWS_PER_TASK * GROUP)
+    centres, inverses = Pointer.on_stack(ROWS_PER_TASK), Pointer.on_stack(ROWS_PER_TASK)
+    for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
+        top = task * ROWS_PER_TASK
+        count = minimum(ROWS_PER_TASK, rows - top)
+        with when(count < ROWS_PER_TASK):  # with few rows, the time goes in waiting for these
+            for index in loop(0, 2 * depth, LANES):
+                for numbers in [affine] * (norm != "none") + [balance] * quantises:
+                    numbers.prefetch(index)
+        if norm != "none":
+            for row in loop(0, count):
+                centres[row] = _average(x + (top + row) * depth, width, 0.0, squared=False) if norm == "layer" else 0.0
+            for row in loop(0, count):
+                variance = _average(x + (top + row) * depth, width, centres[row], squared=True)
+                inverses[row] = 1.0 / square_root(variance + epsilon)
 
-        def normed(start: Value) -> Value:
-            y = first_lanes(source.load(start), width - start)  # the padding holds anything
-            if norm != "none":
-                y = multiply_add((y - centre) * inverse, affine.load(start), affine.load(depth + start))
-            if stores:
-                out.store(row * depth + start, y)
-            return y
-
-        for start in loop(0, depth, GROUP if quantises else LANES):
+        for start in loop(0, depth, GROUP):
+            for row in loop(0, count):
+                centre, inverse = centres[row], inverses[row]
+                for feature in loop(start, minimum(start + GROUP, depth), LANES):
+                    place = (top + row) * depth + feature
+                    x.prefetch(place + ROWS_PER_TASK * depth)
+                    y = first_lanes(x.load(place), width - feature)  # the padding holds anything
+                    if norm != "none":
+                        y = multiply_add((y - centre) * inverse, affine.load(feature), affine.load(depth + feature))
+                    if stores:
+                        out.prefetch(place + ROWS_PER_TASK * depth)
+                        out.store(place, y)
+                    if quantises:
+                        group.store(row * GROUP + feature - start, y)
             if quantises:
-                place = quantised + row * quantised_bytes(depth)
-                quantise_group(lambda offset: normed(start + offset), start, depth, balance, place)
-            else:
-                normed(start)
+                quantise_group(group, count, start, depth, balance, quantised + top * quantised_bytes(depth))
 
 
 @kernel

@@ -31,7 +31,7 @@ def integer_product(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     source, result = Buffer(quantised.shape[1]), Buffer(4 * columns)
     out = np.empty((rows, columns), np.float32)
-    Program([linear(matrix, ROWS, source, result)], source, result).run(quantised.view(np.float32), out=out)
+    Program([linear(matrix, ROWS, source, result)], source, result).run(quantised.view(np.float32), {}, out)
     return out
 
 

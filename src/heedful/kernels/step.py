@@ -10,7 +10,7 @@ from llvmlite import ir
 from heedful.kernels.compiler import ENTRY
 from heedful.kernels.language.control import inside, runtime_parameters
 from heedful.kernels.language.values import F32, I32, I64, Pointer, Value, builder
-from heedful.kernels.team import ARGUMENTS, KERNEL_TYPE, Team
+from heedful.kernels.team import KERNEL_TYPE, Team
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Step:
             team = Team(Pointer(step, I64), Pointer(control, I64), Value(member), Value(earlier_tasks))
             arguments: dict[str, Pointer | Value] = {}
             for index, (name, (wrapper, element)) in enumerate(runtime_parameters(self.body).items()):
-                word = team.step[ARGUMENTS + index]
+                word = team.argument(index)
                 if wrapper is Pointer:
                     arguments[name] = Pointer.at(word, element)
                 else:

@@ -28,14 +28,15 @@ from heedful.kernels.language.values import (
 )
 from heedful.kernels.language.vectors import ceil_div, maximum, select
 
-# The control block, in 64-bit words. Each counter has two cache lines to itself.
-STEPS, STEP_COUNT, THREADS, SCRATCH, SCRATCH_BYTES, YIELD = range(6)
+# The control block, in 64-bit words: settings, this run's late arguments, then counters with two cache lines each.
+STEPS, STEP_COUNT, THREADS, SCRATCH, SCRATCH_BYTES, YIELD, BUFFERS, BUFFER_ROWS, LATE = range(9)
 SPACING = 16
-ARRIVALS, DONE, CLAIMS = SPACING, 2 * SPACING, 3 * SPACING
+ARRIVALS, DONE, CLAIMS = 2 * SPACING, 3 * SPACING, 4 * SPACING
 
-# A step, in 64-bit words: its kernel, the weights that will be read next, and its arguments.
-KERNEL, NEXT_WEIGHTS, NEXT_BYTES, ARGUMENTS = range(4)
-STEP_WORDS = 32
+# A step, in 64-bit words: its kernel, the weights that will be read next, two masks, and its arguments.
+# An argument is its own value; or, as the masks say, the number of a late argument or a buffer's offset per row.
+KERNEL, NEXT_WEIGHTS, NEXT_BYTES, LATE_MASK, BUFFER_MASK, ARGUMENTS = range(6)
+STEP_WORDS = 40
 
 KERNEL_TYPE = ir.FunctionType(I64, [ADDRESS, ADDRESS, I64, I64])  # step, control, member, tasks so far -> the same
 LINE = 64
@@ -52,6 +53,12 @@ class Team:
         self.size = control[THREADS]
         self.scratch = Pointer.at(control[SCRATCH] + member * control[SCRATCH_BYTES], F32)
 
+    def argument(self, index: int) -> Value:
+        word, control = self.step[ARGUMENTS + index], self.control
+        is_late, is_buffer = ((self.step[mask] & 1 << index).differs(0) for mask in (LATE_MASK, BUFFER_MASK))
+        late = control[LATE + select(is_late, word, 0)]
+        return select(is_late, late, select(is_buffer, control[BUFFERS] + word * control[BUFFER_ROWS], word))
+
     def tasks(self, count: Value) -> Iterator[Value]:
         """Loop over this thread's share of `count` tasks, then wait for the rest. A kernel does so exactly once."""
         base, self.task_total = self.task_total, self.task_total + count
@@ -60,15 +67,18 @@ class Team:
             owner = (self.member + turn) % self.size
             first, last = (base + ceil_div(count * edge, self.size) for edge in (owner, owner + 1))
             counter, finished = (self.control + (CLAIMS + owner * SPACING)).typed(I64), Variable(0)
-            task = Variable(first)
-            with while_(lambda: task < last):
+            cursor = Variable(first)
+            with while_(lambda: cursor < last):
                 seen = Value(builder().load_atomic(counter, "monotonic", 8))
-                task.set(maximum(seen, first))
-                with when(task < last):
-                    outcome = builder().cmpxchg(counter, seen.raw, (task + 1).raw, "monotonic")
-                    with when(Value(builder().extract_value(outcome, 1))):
-                        yield task - base
-                        finished += 1
+                cursor.set(maximum(seen, first))
+                with when(cursor < last):  # half of what is left, since each claim waits for all earlier stores
+                    start, stop = cursor.get(), (cursor + last + 1) // 2
+                    with when(
+                        Value(builder().extract_value(builder().cmpxchg(counter, seen.raw, stop.raw, "monotonic"), 1))
+                    ):
+                        yield from loop(start - base, stop - base)
+                        finished += stop - start
+                        cursor.set(stop)
             with when(finished > 0):
                 builder().atomic_rmw("add", (self.control + DONE).typed(I64), finished.raw, "release")
             with when(turn.equals(0)):

@@ -1,5 +1,7 @@
 """The inner loops of matrix products: a few rows times a few columns, with every sum in a register."""
 
+from collections.abc import Iterator
+
 from heedful.kernels.instruction_sets import target
 from heedful.kernels.language.control import cases, loop, subroutine, while_
 from heedful.kernels.language.values import (
@@ -14,8 +16,8 @@ from heedful.kernels.language.values import (
     Variable,
     constant,
 )
-from heedful.kernels.language.vectors import filled, minimum, multiply_add, select
-from heedful.kernels.quantising import GROUP, quantised_bytes
+from heedful.kernels.language.vectors import ceil_div, filled, minimum, multiply_add, select
+from heedful.kernels.quantising import GROUP, group_notes, quantised_bytes
 from heedful.kernels.team import LINE
 
 PANEL = 64  # a panel holds 64 columns of weights: four features of each column, then the next four
@@ -30,41 +32,55 @@ def _registers_per_row(rows: int, most: int) -> int:
 
 
 @subroutine
-def multiply_bytes(rows: Int, x: Bytes, depth: Int, panel: Bytes, out: Floats, ahead: Bytes, pace: Int) -> None:
-    """`out[rows, PANEL]` = quantised rows times a panel. For each line of it, `pace` more bytes `ahead` are fetched."""
-    for count in cases(rows, range(1, target.get().tile_rows + 1)):
-        _byte_tile([x + row * quantised_bytes(depth) for row in range(count)], depth, panel, out, ahead, pace)
+def multiply_bytes(rows: Int, x: Bytes, panel: Bytes, out: Floats, ahead: Bytes, pace: Int, *, depth: int) -> None:
+    """`out[rows, PANEL]` = quantised rows times a panel. For each line read, `pace` more bytes `ahead` are fetched.
+
+    All the rows use one group's weights before the next group's are touched, so memory is read at an even rate.
+    """
+    tile_rows, stride, fetched = target.get().tile_rows, quantised_bytes(depth), Variable(0)
+    height = ceil_div(rows, ceil_div(rows, tile_rows))
+    for start in loop(0, depth, GROUP):
+        for top in loop(0, rows, height):
+            for count in cases(minimum(height, rows - top), range(1, tile_rows + 1)):
+                tile = [x + top * stride + row * stride for row in range(count)]
+                for sums, column in _group_sums(tile, start, depth, panel, ahead, fetched, pace):
+                    _add_scaled(sums, tile, start, depth, out + top * PANEL + column)
 
 
-def _byte_tile(rows: list[Pointer], depth: Value, panel: Pointer, out: Pointer, ahead: Pointer, pace: Value) -> None:
+def _group_sums(
+    rows: list[Pointer], start: Value, depth: int, panel: Pointer, ahead: Pointer, fetched: Variable, pace: Value
+) -> Iterator[tuple[list[list[Variable]], Value]]:
+    """Loop over the panel's columns, as many at a time as there are registers for, with one group's exact sums."""
     isa = target.get()
     lanes, registers = isa.lanes, _registers_per_row(len(rows), PANEL // isa.lanes)
-    lines, fetched = registers * lanes * QUAD // LINE, Variable(0)
-    for start in loop(0, depth, GROUP):
-        notes = [row + depth + start // GROUP * 8 for row in rows]
-        for column in loop(0, PANEL, registers * lanes):
-            initial = [
-                note.view(I32).load(1, 1).lane(0) if isa.unsigned_weights else constant(0, I32) for note in notes
-            ]
-            sums = [[Variable(offset.splat(lanes)) for _ in range(registers)] for offset in initial]
-            for feature in loop(start, minimum(start + GROUP, depth), QUAD):
-                stored = (panel + feature * PANEL + column * QUAD).view(I32)
-                weights = [stored.load(register * lanes, lanes) for register in range(registers)]
-                if not isa.unsigned_weights:
-                    weights = [weight ^ TOP_BITS for weight in weights]
-                for _ in range(lines):
-                    ahead.prefetch(fetched)
-                    fetched += pace
-                for row, row_sums in zip(rows, sums, strict=True):
-                    inputs = (row + feature).view(I32).load(0, 1).lane(0).splat(lanes)
-                    for weight, total in zip(weights, row_sums, strict=True):
-                        total.set(isa.dot(total, weight, inputs))
-            for first in cases(start.equals(0), (True, False)):
-                for row_index, (note, row_sums) in enumerate(zip(notes, sums, strict=True)):
-                    scale, place = note.view(F32)[0], out + (row_index * PANEL + column)
-                    for i, total in zip(range(0, PANEL, lanes), row_sums, strict=False):
-                        real = total.to(F32)
-                        place.store(i, real * scale if first else multiply_add(real, scale, place.load(i, lanes)))
+    lines = registers * lanes * QUAD // LINE
+    for column in loop(0, PANEL, registers * lanes):
+        notes = [group_notes(row, start, depth).view(I32) for row in rows]
+        initial = [note[1].to(I32) if isa.unsigned_weights else constant(0, I32) for note in notes]
+        sums = [[Variable(offset.splat(lanes)) for _ in range(registers)] for offset in initial]
+        for feature in loop(start, minimum(start + GROUP, depth), QUAD):
+            stored = (panel + feature * PANEL + column * QUAD).view(I32)
+            weights = [stored.load(register * lanes, lanes) for register in range(registers)]
+            if not isa.unsigned_weights:
+                weights = [weight ^ TOP_BITS for weight in weights]
+            for line in range(lines):
+                (ahead + fetched).prefetch(line * LINE)
+            fetched += lines * pace
+            for row, row_sums in zip(rows, sums, strict=True):
+                inputs = (row + feature).view(I32)[0].to(I32).splat(lanes)
+                for weight, total in zip(weights, row_sums, strict=True):
+                    total.set(isa.dot(total, weight, inputs))
+        yield sums, column
+
+
+def _add_scaled(sums: list[list[Variable]], rows: list[Pointer], start: Value, depth: int, out: Pointer) -> None:
+    lanes = target.get().lanes
+    for first in cases(start.equals(0), (True, False)):
+        for index, (row, row_sums) in enumerate(zip(rows, sums, strict=True)):
+            scale = group_notes(row, start, depth)[0]
+            for register, total in enumerate(row_sums):
+                real, place = total.to(F32), index * PANEL + register * lanes
+                out.store(place, real * scale if first else multiply_add(real, scale, out.load(place, lanes)))
 
 
 @subroutine

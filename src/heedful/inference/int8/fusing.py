@@ -1,5 +1,7 @@
 """From a recording to kernel steps, with as much as possible fused into each."""
 
+import numpy as np
+
 from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Linear, Int8Norm
 from heedful.inference.int8.tape import Symbol
 from heedful.kernels.attention.steps import cross_attention, remember_source, self_attention
@@ -35,12 +37,13 @@ class Fusion:
         self.quantised: dict[Symbol, Buffer] = {}  # by the linear layer that reads it
         self.done = {tape[0]}
 
-        last_mixing = [symbol for symbol in tape if isinstance(symbol.operation, Int8Heads) or symbol is tape[0]][-1]
+        mixing = [symbol for symbol in tape if isinstance(symbol.operation, Int8Heads) or symbol is tape[0]]
+        self.last_for_all = mixing[-1] if keeps else None
         for symbol in tape:
             if symbol not in self.done:
                 self._emit(symbol)
                 self.done.add(symbol)
-            if keeps and symbol is last_mixing:
+            if symbol is self.last_for_all:
                 self._keep_wanted_rows()
         self.result = self.floats.get(tape[-1])
 
@@ -108,15 +111,17 @@ class Fusion:
         x, config = self.floats[symbol.inputs[0]], heads.config
         common = {"x": x, "key_heads": config.kv_heads, "layer": heads.place.layer, "form": heads.form}
         if symbol.width == 0:
-            self.steps.append(remember_source(rows=ROWS, **common, **_late("store", "capacity", "slots")))
+            self.steps.append(remember_source(rows=ROWS, **common, **_late("store", "slot_stride", "slots")))
             return
         common |= {"heads": config.heads, "out": self._result(symbol), **_late("sequences", "starts", "lengths")}
-        memory = ("store", "capacity", "table", "table_stride")
+        memory = ("store", "slot_stride", "table", "table_stride")
         if heads.crosses:
             self.steps.append(cross_attention(**common, **_late("source_lengths"), **_late(*memory, prefix="source_")))
         else:
             own = _late("pasts", "positions", "reach", *(memory if self.cached else ()))
-            self.steps.append(self_attention(**common, **own, cached=self.cached))
+            is_last = symbol is self.last_for_all
+            needed = Late("needed") if is_last else np.ones(1, np.bool_)
+            self.steps.append(self_attention(**common, **own, needed=needed, needed_stride=is_last, cached=self.cached))
 
     def _keep_wanted_rows(self) -> None:
         self.rows = Late("kept")

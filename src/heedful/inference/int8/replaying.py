@@ -1,5 +1,6 @@
 """Modules that run a recording: a whole stack, or a single leaf outside any stack."""
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -19,11 +20,12 @@ from heedful.kernels.attention.blocked import scratch_bytes
 from heedful.kernels.program import Program
 
 TOKENS_AT_ONCE = 640  # enough to hide the reading of the weights, and few enough for the buffers to stay in the cache
+EVERY = slice(None)
 Arguments = dict[str, int | np.ndarray]
 
 
 def as_array(x: Tensor) -> NDArray[np.float32]:
-    return x.numpy(force=True)
+    return (x.detach() if x.requires_grad else x).numpy()
 
 
 def even_parts(count: int, most: int) -> Iterator[slice]:
@@ -34,7 +36,7 @@ def even_parts(count: int, most: int) -> Iterator[slice]:
 def _groups_of_rows(layout: Layout, tokens: int) -> Iterator[tuple[slice, slice]]:
     """Whole rows with about `TOKENS_AT_ONCE` tokens in all, and those tokens."""
     if tokens <= TOKENS_AT_ONCE:
-        yield slice(None), slice(0, tokens)
+        yield EVERY, slice(0, tokens)
         return
     first = 0
     for part in even_parts(tokens, TOKENS_AT_ONCE):
@@ -63,14 +65,14 @@ class Replay:
     def row_by_row(self, x: Tensor, at_once: int = TOKENS_AT_ONCE) -> Tensor:
         rows, out = as_array(x), np.empty((len(x), self.tape[-1].width), np.float32)
         for part in even_parts(len(rows), at_once):
-            self.program().run(rows[part], out=out[part])
+            self.program().run(rows[part], {}, out[part])
         return torch.from_numpy(out)
 
     def remember(self, x: Tensor, source: Slots) -> None:
         assert self.cross is not None and len(x) == len(source.newest)
         store, slots = store_of(source, self.cross), source.newest.astype(np.int32)
         for part in even_parts(len(x), TOKENS_AT_ONCE):
-            self.program().run(as_array(x)[part], {"store": store, "capacity": store.shape[2], "slots": slots[part]})
+            self.program().run(as_array(x)[part], {"store": store, "slot_stride": store.shape[1], "slots": slots[part]})
 
     def attend(self, x: Tensor, context: Context, source: Slots | None) -> Tensor:
         if context.probe is not None:
@@ -83,13 +85,15 @@ class Replay:
 
         for rows, tokens in _groups_of_rows(layout, len(states)):
             late, scratch = self._about(rows, context, source)
-            late["starts"] = layout.starts[rows] - tokens.start
+            late["starts"] = layout.starts if rows is EVERY else layout.starts[rows] - tokens.start
             if wanted is None:
                 program.run(states[tokens], late, out[tokens], scratch)
                 continue
-            here = slice(None) if rows.start is None else (tokens.start <= wanted) & (wanted < tokens.stop)
+            here = EVERY if rows is EVERY else (tokens.start <= wanted) & (wanted < tokens.stop)
             kept, part = np.subtract(wanted[here], tokens.start, dtype=np.int64), out[here]
-            program.run(states[tokens], late | {"wanted": kept, "kept": len(kept)}, part, scratch)
+            needed = np.zeros(tokens.stop - tokens.start, np.bool_)
+            needed[kept] = True  # which also refuses a token that is not there
+            program.run(states[tokens], late | {"wanted": kept, "kept": len(kept), "needed": needed}, part, scratch)
             out[here] = part
         return torch.from_numpy(out)
 
@@ -101,7 +105,7 @@ class Replay:
         late: Arguments = {"sequences": len(lengths), "lengths": lengths, "pasts": pasts}
         scratch = 0
         if self.own is not None:
-            longest = int((lengths + pasts).max())
+            longest = max(map(operator.add, lengths.tolist(), pasts.tolist()))  # for a few rows, quicker than numpy
             late["reach"], late["positions"] = self._positions_up_to(self.own, longest)
             scratch = scratch_bytes(self.own.form.width, longest)
             if context.cache is not None:
@@ -125,7 +129,7 @@ def _memory(slots: Slots, heads: Int8Heads, rows: slice, prefix: str) -> Argumen
     store, table = store_of(slots, heads), np.ascontiguousarray(slots.table[rows], np.int32)
     return {
         prefix + "store": store,
-        prefix + "capacity": store.shape[2],
+        prefix + "slot_stride": store.shape[1],
         prefix + "table": table,
         prefix + "table_stride": table.shape[1],
     }

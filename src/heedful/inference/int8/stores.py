@@ -8,19 +8,21 @@ from heedful.blocks.cache import Slots
 from heedful.blocks.positions import angles
 from heedful.inference.int8.leaves import Int8Heads
 from heedful.kernels.language.values import LANES
-from heedful.kernels.memory import allocate
+from heedful.kernels.memory import reserve
+from heedful.kernels.team import LINE
 
 STORE = "int8 keys and values"
 
 
 def store_of(slots: Slots, heads: Int8Heads) -> NDArray[np.float16]:
-    """The keys and values of all layers, grown to the pool's capacity. A head's slots lie together, to stream well."""
+    """A row for each slot, with the keys and values of all layers."""
     old = slots.stores.get(STORE)
-    if old is None or old.shape[2] < slots.capacity:
-        shape = (heads.config.layers, heads.config.kv_heads, slots.capacity, 2 * heads.form.padded)
-        slots.stores[STORE] = allocate(2 * int(np.prod(shape))).view(np.float16).reshape(shape)
+    if old is None or len(old) < slots.capacity:
+        config, line = heads.config, LINE // 2
+        width = config.layers * config.kv_heads * 2 * heads.form.padded + line  # so that slots use all cache sets
+        slots.stores[STORE] = reserve(slots.capacity, width)
         if old is not None:
-            slots.stores[STORE][:, :, : old.shape[2]] = old
+            slots.stores[STORE][: len(old)] = old
     return slots.stores[STORE]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from heedful.kernels.attention.heads import Head, HeadForm
 from heedful.kernels.attention.softmax import exponentiate
 from heedful.kernels.instruction_sets import target
-from heedful.kernels.language.control import loop
+from heedful.kernels.language.control import loop, when
 from heedful.kernels.language.values import LANES, Pointer, Value
-from heedful.kernels.language.vectors import filled, minimum, round_up, transpose
+from heedful.kernels.language.vectors import filled, minimum, round_up, transpose, tree
 from heedful.kernels.tiles import multiply_floats
 
 MOST_TILE_ROWS = 6
@@ -25,6 +25,7 @@ def attend_in_tiles(
     key_and_value_at: Callable[[Value], tuple[Head, Head]],
     bias_at: Callable[[Value], Pointer | None],
     message_at: Callable[[Value], Pointer],
+    is_needed: Callable[[Value], Value],
     scratch: Pointer,
 ) -> None:
     tile_rows, width, stride = target.get().tile_rows, form.padded, round_up(length, LANES)
@@ -46,12 +47,14 @@ def attend_in_tiles(
     for top in loop(0, length, tile_rows):
         rows = minimum(tile_rows, length - top)
         reach = top + rows if form.causal else length
-        for row in loop(0, rows):
-            form.store_padded(queries + row * width, query_at(top + row))
-        multiply_floats(rows, reach, form.width, queries, width, keys, LANES, LANES * width, scores, stride)
-        for row in loop(0, rows):
-            seen = top + row + 1 if form.causal else length
-            inverses[row] = exponentiate(scores + row * stride, seen, reach, bias_at(top + row), form.scale)
-        multiply_floats(rows, width, reach, scores, stride, values, width, LANES, messages, width)
-        for row in loop(0, rows):
-            form.store(message_at(top + row), [part * inverses[row] for part in form.load(messages + row * width)])
+        with when(tree(Value.__or__, [is_needed(top + minimum(row, rows - 1)) for row in range(tile_rows)])):
+            for row in loop(0, rows):
+                form.store_padded(queries + row * width, query_at(top + row))
+            multiply_floats(rows, reach, form.width, queries, width, keys, LANES, LANES * width, scores, stride)
+            for row in loop(0, rows):
+                seen = top + row + 1 if form.causal else length
+                inverses[row] = exponentiate(scores + row * stride, seen, reach, bias_at(top + row), form.scale)
+            multiply_floats(rows, width, reach, scores, stride, values, width, LANES, messages, width)
+            for row in loop(0, rows):
+                message = form.load(messages + row * width)
+                form.store(message_at(top + row), [part * inverses[row] for part in message])

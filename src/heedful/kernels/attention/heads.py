@@ -43,6 +43,10 @@ class HeadForm:
         """Lanes past the head's width are zero."""
         return [_widened(source.load(i, min(LANES, self.width - i))) for i in self.offsets]
 
+    def prefetch(self, source: Pointer) -> None:
+        for i in self.offsets:
+            source.prefetch(i)
+
     def store(self, place: Pointer, head: Head) -> None:
         for i, vector in zip(self.offsets, head, strict=True):
             place.store(i, vector.shuffle(range(min(LANES, self.width - i))))

@@ -1,21 +1,19 @@
 """Self-attention and cross-attention over ragged rows. A task is one head of one row.
 
-A store is `[layers, key heads, slots, 2, padded head width]` 16-bit floats, and a table lists each row's slots.
+A store is `[slots, layers, key heads, 2, padded head width]` 16-bit floats, and a table lists each row's slots.
 """
 
 from heedful.kernels.attention.blocked import attend_in_tiles
 from heedful.kernels.attention.heads import Head, HeadForm
 from heedful.kernels.attention.stepwise import Remembered, attend_once
 from heedful.kernels.language.control import loop, when
-from heedful.kernels.language.values import Floats, Halves, Int, Ints, Longs, Pointer, Value
-from heedful.kernels.language.vectors import minimum
+from heedful.kernels.language.values import Bytes, Floats, Halves, Int, Ints, Longs, Pointer, Value
+from heedful.kernels.language.vectors import minimum, select
 from heedful.kernels.quantising import padded
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
 
-
-def _head_store(store: Pointer, capacity: Value, index: Value, form: HeadForm) -> Pointer:
-    return store + index * capacity * (2 * form.padded)
+LOOK_AHEAD = 24  # tokens
 
 
 @kernel
@@ -31,9 +29,11 @@ def self_attention(
     out: Floats,
     positions: Floats,
     reach: Int,
+    needed: Bytes,
+    needed_stride: Int,
     layer: Int,
     store: Halves,
-    capacity: Int,
+    slot_stride: Int,
     table: Ints,
     table_stride: Int,
     *,
@@ -43,12 +43,13 @@ def self_attention(
     """A row of `x` is every head's query, then the keys, then the values.
 
     `positions` is `[reach, 2, head width]` cosines and sines, or `[heads, 2 reach]` biases from distance `-reach` up.
+    A token's message may be left out if its byte in `needed` is 0; with a stride of 0, all tokens share one byte.
     """
     x_stride, out_stride = padded((heads + 2 * key_heads) * form.width), padded(heads * form.width)
 
     def memory_of(task: Value) -> Remembered:
         index = layer * key_heads + task % heads * key_heads // heads
-        return Remembered(form, _head_store(store, capacity, index, form), table + task // heads * table_stride)
+        return Remembered(form, store + index * (2 * form.padded), slot_stride, table + task // heads * table_stride)
 
     for task in team.tasks(sequences * heads):
         row, head = task // heads, task % heads
@@ -58,10 +59,24 @@ def self_attention(
         def projected(token: Value, index: Value) -> Pointer:
             return x + (start + token) * x_stride + index * form.width
 
+        def soon(token: Value) -> tuple[Value, Value]:
+            """The token that is read a little later, and how many heads further on. Hardware cannot foresee it."""
+            later = token + minimum(LOOK_AHEAD, length)
+            return select(later < length, later, later - length), select(later < length, 0, 1)
+
         def query_at(token: Value) -> Head:
+            later, heads_on = soon(token)
+            form.prefetch(projected(later, head + heads_on))
+            form.prefetch(message_at(later) + heads_on * form.width)
             return form.prepared(projected(token, head), positions + (past + token) * (2 * form.width))
 
         def key_and_value_at(token: Value) -> tuple[Head, Head]:
+            later, heads_on = soon(token)
+            for index in (key_head, key_head + key_heads):
+                form.prefetch(projected(later, index + heads_on))
+            if cached:
+                for half in (memory.key(past + later), memory.value(past + later)):
+                    memory.prefetch(half + heads_on * (2 * form.padded))
             key = form.prepared(projected(token, key_head), positions + (past + token) * (2 * form.width))
             value = form.load(projected(token, key_head + key_heads))
             if cached:  # heads that share a key all write the same bits, which saves a barrier
@@ -74,8 +89,11 @@ def self_attention(
         def message_at(token: Value) -> Pointer:
             return out + (start + token) * out_stride + head * form.width
 
+        def is_needed(token: Value) -> Value:
+            return needed[(start + token) * needed_stride].differs(0)
+
         with when(past.equals(0)):
-            attend_in_tiles(form, length, query_at, key_and_value_at, bias_at, message_at, team.scratch)
+            attend_in_tiles(form, length, query_at, key_and_value_at, bias_at, message_at, is_needed, team.scratch)
         if cached:
             upcoming = memory_of(minimum(task + 1, sequences * heads - 1))
             with when(past > 0):
@@ -94,15 +112,15 @@ def remember_source(
     x: Floats,
     layer: Int,
     store: Halves,
-    capacity: Int,
+    slot_stride: Int,
     slots: Ints,
     *,
     form: HeadForm,
 ) -> None:
     """A row of `x` is every head's key, then the values."""
-    for head in team.tasks(key_heads):
-        memory = Remembered(form, _head_store(store, capacity, layer * key_heads + head, form), slots)
-        for token in loop(0, rows):
+    for token in team.tasks(rows):
+        for head in loop(0, key_heads):
+            memory = Remembered(form, store + (layer * key_heads + head) * (2 * form.padded), slot_stride, slots)
             key = x + token * padded(2 * key_heads * form.width) + head * form.width
             memory.write(token, form.prepared(key), form.load(key + key_heads * form.width))
 
@@ -120,7 +138,7 @@ def cross_attention(
     out: Floats,
     layer: Int,
     store: Halves,
-    capacity: Int,
+    slot_stride: Int,
     table: Ints,
     table_stride: Int,
     *,
@@ -128,7 +146,7 @@ def cross_attention(
 ) -> None:
     def memory_of(task: Value) -> Remembered:
         index = layer * key_heads + task % heads * key_heads // heads
-        return Remembered(form, _head_store(store, capacity, index, form), table + task // heads * table_stride)
+        return Remembered(form, store + index * (2 * form.padded), slot_stride, table + task // heads * table_stride)
 
     for task in team.tasks(sequences * heads):
         row, head = task // heads, task % heads

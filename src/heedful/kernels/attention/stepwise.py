@@ -16,10 +16,11 @@ class Remembered:
 
     form: HeadForm
     store: Pointer
+    slot_stride: Value
     slots: Pointer
 
     def key(self, position: Index) -> Pointer:
-        return self.store + self.slots[position] * (2 * self.form.padded)
+        return self.store + self.slots[position] * self.slot_stride
 
     def value(self, position: Index) -> Pointer:
         return self.key(position) + self.form.padded
@@ -28,9 +29,9 @@ class Remembered:
         self.form.store_halves(self.key(position), key)
         self.form.store_halves(self.value(position), value)
 
-    def prefetch(self, position: Value) -> None:
-        for offset in range(0, 2 * self.form.padded, LINE // 2):
-            self.key(position).prefetch(offset)
+    def prefetch(self, half: Pointer) -> None:
+        for offset in range(0, self.form.padded, LINE // 2):
+            half.prefetch(offset)
 
 
 def attend_once(
@@ -41,7 +42,9 @@ def attend_once(
     for first in loop(0, seen, LANES):
         products = []
         for lane in range(LANES):
-            key = form.load_halves(memory.key(minimum(first + lane, seen - 1)))
+            position = minimum(first + lane, seen - 1)
+            upcoming.prefetch(upcoming.key(position))
+            key = form.load_halves(memory.key(position))
             product = query[0] * key[0]
             for query_part, key_part in zip(query[1:], key[1:], strict=True):
                 product = multiply_add(query_part, key_part, product)
@@ -51,7 +54,7 @@ def attend_once(
 
     message = [Variable(filled(0.0)) for _ in form.offsets]
     for position in loop(0, seen):
-        upcoming.prefetch(position)
+        upcoming.prefetch(upcoming.value(position))
         for total, part in zip(message, form.load_halves(memory.value(position)), strict=True):
             total.set(multiply_add(scores[position], part, total))
     return [total * select(seen > 0, inverse, 0.0) for total in message]
