@@ -105,14 +105,22 @@ def test_later_tokens_change_no_bit_of_earlier_ones():
     assert torch.equal(network(Tokens.of([row]))[:23], network(Tokens.of([row[:23]])))
 
 
-def test_wanted_tokens_in_any_order():
+@pytest.mark.parametrize("wanted", [[1193, 0, 500, 500, 989, 299], [7], []])
+def test_wanted_tokens_in_any_order(wanted):
     network, tokens = networks("wide")[1], Tokens.of(random_rows([300, 0, 690, 4, 200]))
-    wanted, results = np.array([1193, 0, 500, 500, 989, 299]), []
+    wanted, results = np.array(wanted, np.int64), []
     for choice in (None, wanted):
         state = Cache()
         state.add_rows(len(tokens))
         results.append(network.step(state, tokens.ids, tokens.layout.lengths, choice))
     assert torch.equal(results[0][wanted], results[1])
+
+
+@pytest.mark.parametrize("token", [-1, 2])
+def test_a_wanted_token_that_is_not_there_is_refused(token):
+    network = networks("wide")[1]
+    with pytest.raises(IndexError):
+        network.step(started("wide", network, [0]), np.array([3, 4]), np.array([2]), np.array([token]))
 
 
 def test_a_store_that_grows_keeps_its_keys(monkeypatch):

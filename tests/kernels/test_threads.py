@@ -5,6 +5,7 @@ import torch
 
 from heedful.errors import HeedfulError
 from heedful.kernels import threads
+from heedful.kernels.crowding import Crowding
 
 
 @pytest.mark.parametrize(
@@ -39,3 +40,21 @@ def test_setting_threads():
     with pytest.raises(HeedfulError, match="at least 1"):
         threads.set_threads(0)
     torch.set_num_threads(before)
+
+
+def share_of_time_on_all_threads(cores_received):
+    """Ten simulated seconds of runs that ask for four threads."""
+    now = used = on_all = 0.0
+    crowding = Crowding(lambda: used)
+    while now < 10:
+        count = crowding.allowed(4, now)
+        now, used, on_all = now + 0.01, used + 0.01 * min(count, cores_received(now)), on_all + 0.001 * (count == 4)
+        if count == 4:
+            crowding.record(count, now - 0.01, now)
+    return on_all
+
+
+def test_threads_retreat_from_busy_cores_and_come_back():
+    assert share_of_time_on_all_threads(lambda now: 4) > 0.99
+    assert share_of_time_on_all_threads(lambda now: 2) < 0.1
+    assert share_of_time_on_all_threads(lambda now: 2 if now < 1 else 4) > 0.8

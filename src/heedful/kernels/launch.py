@@ -4,10 +4,12 @@ import ctypes
 import functools
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
+from heedful.kernels.crowding import Crowding
 from heedful.kernels.threads import usable_cores
 
 _Function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -22,6 +24,7 @@ YIELD_ADDRESS = ctypes.cast(_yield, ctypes.c_void_p).value or 0
 
 # Compiling or running a program. One run uses all the cores, so callers lose nothing by taking turns.
 turn = threading.RLock()
+_crowding = Crowding()
 
 
 def thread_count() -> int:
@@ -30,8 +33,10 @@ def thread_count() -> int:
 
 def launch(function: int, argument: int, threads: int) -> None:
     """Call `function(argument)` on at most `threads` threads, this one included, without the GIL."""
-    if threads > 1 and _openmp is not None:
+    start = time.perf_counter()
+    if (threads := _crowding.allowed(threads, start)) > 1 and _openmp is not None:
         _openmp(function, argument, threads, 0)
+        _crowding.record(threads, start, time.perf_counter())
         return
     helpers = [_python_pool().submit(_Function(function), argument) for _ in range(threads - 1)]
     _Function(function)(argument)

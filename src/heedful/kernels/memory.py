@@ -40,3 +40,11 @@ def reserve(rows: int, width: int) -> NDArray[np.float16]:
     array: NDArray[np.float16] = np.ndarray((len(block) // (2 * width), width), np.float16, block)
     weakref.finalize(array, _spare.append, block)
     return array
+
+
+def reuse_freed_arrays() -> None:
+    """Have glibc keep freed arrays of a few megabytes, instead of faulting their pages in again for every batch.
+
+    Its thresholds follow the largest block, up to 32 MiB, that was ever freed. This one is never touched.
+    """
+    np.empty(24 << 20, np.uint8)

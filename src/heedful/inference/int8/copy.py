@@ -16,10 +16,10 @@ from heedful.blocks.stack import Stack
 from heedful.blocks.sublayers import CrossAttention
 from heedful.errors import HeedfulError
 from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Norm
+from heedful.inference.int8.modules import ReplayedHeads, ReplayedLeaf, ReplayedStack
 from heedful.inference.int8.packing import Packing, Unpacked
-from heedful.inference.int8.replaying import ReplayedHeads, ReplayedLeaf, ReplayedStack
 from heedful.inference.int8.vocabulary import Int8VocabularyHead
-from heedful.kernels.memory import allocate
+from heedful.kernels.memory import allocate, reuse_freed_arrays
 from heedful.kernels.self_test import check_kernels
 
 AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
@@ -33,6 +33,7 @@ def int8_copy(network: AnyNetwork, precise: Iterable[str] = (), packed: BinaryIO
     `kernels.compiler.source_digest()`. The float matrices are then never read, and may be on the meta device.
     """
     check_kernels()
+    reuse_freed_arrays()
     packing = Packing()
     copy = deepcopy(network, _replacements(network, list(precise), packing)).eval()
     memory = allocate(packing.bytes)
@@ -64,9 +65,6 @@ def _replacements(network: nn.Module, precise: list[str], packing: Packing) -> d
             swaps[id(module.weight)] = nn.Parameter(module.weight.detach(), requires_grad=False)
         elif isinstance(module, VocabularyHead):
             unpacked = Unpacked(module.table.weight, module.bias, module.scale, scores_vocabulary=True)
-            last_norm = getattr(modules.get("stack", network), "norm", None)
-            if isinstance(last_norm, Norm):
-                unpacked.inputs = Int8Norm(last_norm).expectation
             swaps[id(module)] = Int8VocabularyHead(packing.add(unpacked, is_precise))
         elif (leaf := _leaf(module, is_precise, packing)) is not None:
             alone = ReplayedHeads if isinstance(leaf, Int8Heads) else ReplayedLeaf
@@ -76,7 +74,7 @@ def _replacements(network: nn.Module, precise: list[str], packing: Packing) -> d
         crosses = [module for module in stack.modules() if isinstance(module, CrossAttention)]
         source_width = crosses[0].key_value.weight.shape[1] if crosses else 0
         swaps[id(stack)] = replayed = ReplayedStack(deepcopy(stack, swaps).eval(), stack.config.width, source_width)
-        packing.learn_from(replayed.replay.tape)
+        packing.learn_from(replayed.replay.tape, feeds_vocabulary=stack.place.stack == "decoder")
     return swaps
 
 

@@ -108,12 +108,11 @@ class Fusion:
         )  # fmt: skip
 
     def _attention(self, symbol: Symbol, heads: Int8Heads) -> None:
-        x, config = self.floats[symbol.inputs[0]], heads.config
-        common = {"x": x, "key_heads": config.kv_heads, "layer": heads.place.layer, "form": heads.form}
+        common = {"x": self.floats[symbol.inputs[0]], "layer": heads.place.layer, "form": heads.form}
         if symbol.width == 0:
             self.steps.append(remember_source(rows=ROWS, **common, **_late("store", "slot_stride", "slots")))
             return
-        common |= {"heads": config.heads, "out": self._result(symbol), **_late("sequences", "starts", "lengths")}
+        common |= {"out": self._result(symbol), **_late("sequences", "starts", "lengths")}
         memory = ("store", "slot_stride", "table", "table_stride")
         if heads.crosses:
             self.steps.append(cross_attention(**common, **_late("source_lengths"), **_late(*memory, prefix="source_")))

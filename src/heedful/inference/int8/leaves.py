@@ -58,6 +58,8 @@ class Int8Heads(nn.Module):
         self.config, self.place, self.crosses = config, heads.place, isinstance(heads, CrossHeads)
         self.relative = heads.relative if isinstance(heads, SelfHeads) else None
         self.form = HeadForm(
+            config.heads,
+            config.kv_heads,
             config.head_width,
             config.score_scale,
             config.norm_epsilon if config.qk_norm else None,
@@ -70,4 +72,4 @@ class Int8Heads(nn.Module):
         keys_values.then(self, 0)
 
     def forward(self, x: Symbol, *context: object) -> Symbol:
-        return x.then(self, self.config.heads * self.config.head_width)
+        return x.then(self, self.form.heads * self.form.width)

@@ -32,8 +32,12 @@ class Packing:
         self.matrices[leaf] = unpacked
         return leaf
 
-    def learn_from(self, tape: list[Symbol]) -> None:
+    def learn_from(self, tape: list[Symbol], feeds_vocabulary: bool) -> None:
         """Note which matrices read a norm and which feed a gate."""
+        if feeds_vocabulary and isinstance(last := tape[-1].operation, Int8Norm):
+            for unpacked in self.matrices.values():
+                if unpacked.scores_vocabulary:
+                    unpacked.inputs = last.expectation
         for symbol in tape:
             if isinstance(symbol.operation, Int8Linear):
                 unpacked, before, after = self.matrices[symbol.operation], symbol.inputs[0], symbol.only_reader

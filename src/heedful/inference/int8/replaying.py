@@ -1,4 +1,4 @@
-"""Modules that run a recording: a whole stack, or a single leaf outside any stack."""
+"""Running a recording: the layout and the cache become the arguments of its program."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
-from heedful.blocks.cache import Cache, Slots
+from heedful.blocks.cache import Slots
 from heedful.blocks.context import Context
-from heedful.blocks.layout import Layout
+from heedful.blocks.layout import Integers, Layout
 from heedful.inference.int8.fusing import Fusion
 from heedful.inference.int8.leaves import Int8Heads
 from heedful.inference.int8.stores import position_table, store_of
@@ -44,6 +44,11 @@ def _groups_of_rows(layout: Layout, tokens: int) -> Iterator[tuple[slice, slice]
         if last > first:
             yield slice(first, last), slice(int(layout.starts[first]), int(layout.ends[last - 1]))
             first = last
+
+
+def _all_below(indices: Integers, limit: int) -> bool:
+    listed = indices.tolist()
+    return not listed or (min(listed) >= 0 and max(listed) < limit)
 
 
 class Replay:
@@ -81,6 +86,8 @@ class Replay:
         out = np.empty((len(states if wanted is None else wanted), self.tape[-1].width), np.float32)
         if len(states) == 0:
             return torch.from_numpy(out)
+        if len(states) != layout.ends[-1] or (wanted is not None and not _all_below(wanted, len(states))):
+            raise IndexError("the layout or the wanted tokens do not fit the states")  # the kernels check nothing
         program = self.program(context.cache is not None, wanted is not None)
 
         for rows, tokens in _groups_of_rows(layout, len(states)):
@@ -92,7 +99,7 @@ class Replay:
             here = EVERY if rows is EVERY else (tokens.start <= wanted) & (wanted < tokens.stop)
             kept, part = np.subtract(wanted[here], tokens.start, dtype=np.int64), out[here]
             needed = np.zeros(tokens.stop - tokens.start, np.bool_)
-            needed[kept] = True  # which also refuses a token that is not there
+            needed[kept] = True
             program.run(states[tokens], late | {"wanted": kept, "kept": len(kept), "needed": needed}, part, scratch)
             out[here] = part
         return torch.from_numpy(out)
@@ -133,63 +140,3 @@ def _memory(slots: Slots, heads: Int8Heads, rows: slice, prefix: str) -> Argumen
         prefix + "table": table,
         prefix + "table_stride": table.shape[1],
     }
-
-
-def _fresh_slots(layout: Layout) -> Slots:
-    slots = Slots()
-    slots.add_rows(len(layout))
-    slots.extend(layout.lengths)
-    return slots
-
-
-class ReplayedLeaf(nn.Module):
-    """A linear layer, norm or activation on its own."""
-
-    def __init__(self, leaf: nn.Module) -> None:
-        super().__init__()
-        self.leaf = leaf
-        self._replays: dict[int, Replay] = {}  # an activation fits any width
-
-    def forward(self, x: Tensor) -> Tensor:
-        if (width := x.shape[1]) not in self._replays:
-            self._replays[width] = Replay(lambda symbol, _: self.leaf(symbol), width)
-        return self._replays[width].row_by_row(x)
-
-
-class ReplayedStack(nn.Module):
-    """A stack whose leaves have been swapped. `source_width` is 0 unless it attends to a source."""
-
-    def __init__(self, stack: Any, width: int, source_width: int) -> None:
-        super().__init__()
-        self.config = stack.config
-        self.replay = Replay(stack, width)
-        self.remembering = Replay(stack.remember, source_width) if source_width else None
-
-    def remember(self, source_states: Tensor, cache: Cache) -> None:
-        assert self.remembering is not None
-        self.remembering.remember(source_states, cache.source)
-
-    def forward(self, x: Tensor, context: Context) -> Tensor:
-        return self.replay.attend(x, context, self.source_slots(context.source and context.source.states, context))
-
-    def source_slots(self, source_states: Tensor | None, context: Context) -> Slots | None:
-        """The remembered source. Without a cache, it is remembered for this one pass."""
-        if context.cache is not None:
-            return context.cache.source
-        if self.remembering is None or context.source is None or source_states is None:
-            return None
-        slots = _fresh_slots(context.source.layout)
-        self.remembering.remember(source_states, slots)
-        return slots
-
-
-class ReplayedHeads(ReplayedStack):
-    """Cross-attention's heads on their own, as a recurrent decoder calls them."""
-
-    def __init__(self, heads: Int8Heads) -> None:
-        config = heads.config
-        super().__init__(heads, config.heads * config.head_width, 2 * config.kv_heads * config.head_width)
-
-    def forward(self, queries: Tensor, keys_values: Tensor | None, context: Context) -> Tensor:  # type: ignore[override]
-        every_query = Context(context.layout, probe=context.probe)
-        return self.replay.attend(queries, every_query, self.source_slots(keys_values, context))

@@ -24,6 +24,8 @@ HALF_EXPONENT = 2.0**112  # between a half's exponent bias and a float's
 class HeadForm:
     """What an attention kernel is specialised for."""
 
+    heads: int
+    key_heads: int  # query heads share them in equal groups
     width: int
     scale: float
     norm_epsilon: float | None = None  # a layer norm of queries and keys, without gains

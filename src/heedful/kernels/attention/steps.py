@@ -23,8 +23,6 @@ def self_attention(
     starts: Longs,
     lengths: Longs,
     pasts: Longs,
-    heads: Int,
-    key_heads: Int,
     x: Floats,
     out: Floats,
     positions: Floats,
@@ -45,16 +43,12 @@ def self_attention(
     `positions` is `[reach, 2, head width]` cosines and sines, or `[heads, 2 reach]` biases from distance `-reach` up.
     A token's message may be left out if its byte in `needed` is 0; with a stride of 0, all tokens share one byte.
     """
+    heads, key_heads, everything = form.heads, form.key_heads, Remembered(form, store, slot_stride, table)
     x_stride, out_stride = padded((heads + 2 * key_heads) * form.width), padded(heads * form.width)
 
-    def memory_of(task: Value) -> Remembered:
-        index = layer * key_heads + task % heads * key_heads // heads
-        return Remembered(form, store + index * (2 * form.padded), slot_stride, table + task // heads * table_stride)
-
     for task in team.tasks(sequences * heads):
-        row, head = task // heads, task % heads
-        start, length, past, memory = starts[row], lengths[row], pasts[row], memory_of(task)
-        key_head = heads + head * key_heads // heads
+        row, head, memory = task // heads, task % heads, everything.for_task(task, layer, table_stride)
+        start, length, past, key_head = starts[row], lengths[row], pasts[row], heads + head // (heads // key_heads)
 
         def projected(token: Value, index: Value) -> Pointer:
             return x + (start + token) * x_stride + index * form.width
@@ -95,7 +89,7 @@ def self_attention(
         with when(past.equals(0)):
             attend_in_tiles(form, length, query_at, key_and_value_at, bias_at, message_at, is_needed, team.scratch)
         if cached:
-            upcoming = memory_of(minimum(task + 1, sequences * heads - 1))
+            upcoming = everything.for_task(minimum(task + 1, sequences * heads - 1), layer, table_stride)
             with when(past > 0):
                 for token in loop(0, length):
                     key_and_value_at(token)
@@ -108,7 +102,6 @@ def self_attention(
 def remember_source(
     team: Team,
     rows: Int,
-    key_heads: Int,
     x: Floats,
     layer: Int,
     store: Halves,
@@ -118,9 +111,10 @@ def remember_source(
     form: HeadForm,
 ) -> None:
     """A row of `x` is every head's key, then the values."""
+    key_heads, everything = form.key_heads, Remembered(form, store, slot_stride, slots)
     for token in team.tasks(rows):
         for head in loop(0, key_heads):
-            memory = Remembered(form, store + (layer * key_heads + head) * (2 * form.padded), slot_stride, slots)
+            memory = everything.for_head(layer, head, slots)
             key = x + token * padded(2 * key_heads * form.width) + head * form.width
             memory.write(token, form.prepared(key), form.load(key + key_heads * form.width))
 
@@ -132,8 +126,6 @@ def cross_attention(
     starts: Longs,
     lengths: Longs,
     source_lengths: Longs,
-    heads: Int,
-    key_heads: Int,
     x: Floats,
     out: Floats,
     layer: Int,
@@ -144,14 +136,13 @@ def cross_attention(
     *,
     form: HeadForm,
 ) -> None:
-    def memory_of(task: Value) -> Remembered:
-        index = layer * key_heads + task % heads * key_heads // heads
-        return Remembered(form, store + index * (2 * form.padded), slot_stride, table + task // heads * table_stride)
-
+    heads, everything = form.heads, Remembered(form, store, slot_stride, table)
     for task in team.tasks(sequences * heads):
-        row, head = task // heads, task % heads
-        memory, upcoming = memory_of(task), memory_of(minimum(task + 1, sequences * heads - 1))
+        row, head, memory = task // heads, task % heads, everything.for_task(task, layer, table_stride)
+        upcoming = everything.for_task(minimum(task + 1, sequences * heads - 1), layer, table_stride)
         for token in loop(starts[row], starts[row] + lengths[row]):
             place = token * padded(heads * form.width) + head * form.width
+            form.prefetch(x + place + 2 * form.width)
+            form.prefetch(out + place + 2 * form.width)
             message = attend_once(form.prepared(x + place), memory, source_lengths[row], None, team.scratch, upcoming)
             form.store(out + place, message)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from heedful.kernels.attention.heads import Head, HeadForm
 from heedful.kernels.attention.softmax import exponentiate
-from heedful.kernels.language.control import loop
+from heedful.kernels.language.control import cases, loop
 from heedful.kernels.language.values import LANES, Index, Pointer, Value, Variable
 from heedful.kernels.language.vectors import filled, lane_sums, minimum, multiply_add, select
 from heedful.kernels.team import LINE
@@ -18,6 +18,15 @@ class Remembered:
     store: Pointer
     slot_stride: Value
     slots: Pointer
+
+    def for_task(self, task: Value, layer: Value, table_stride: Value) -> "Remembered":
+        """From a whole store and table, the part of one query head of one row."""
+        row, key_head = task // self.form.heads, task % self.form.heads // (self.form.heads // self.form.key_heads)
+        return self.for_head(layer, key_head, self.slots + row * table_stride)
+
+    def for_head(self, layer: Value, key_head: Value, slots: Pointer) -> "Remembered":
+        store = self.store + (layer * self.form.key_heads + key_head) * (2 * self.form.padded)
+        return Remembered(self.form, store, self.slot_stride, slots)
 
     def key(self, position: Index) -> Pointer:
         return self.store + self.slots[position] * self.slot_stride
@@ -40,16 +49,16 @@ def attend_once(
     """The message from the first `seen` positions. Meanwhile, as many of `upcoming` are fetched."""
     form = memory.form
     for first in loop(0, seen, LANES):
-        products = []
-        for lane in range(LANES):
-            position = minimum(first + lane, seen - 1)
-            upcoming.prefetch(upcoming.key(position))
-            key = form.load_halves(memory.key(position))
-            product = query[0] * key[0]
-            for query_part, key_part in zip(query[1:], key[1:], strict=True):
-                product = multiply_add(query_part, key_part, product)
-            products.append(product)
-        scores.store(first, lane_sums(products))
+        for count in cases(select(seen - first > LANES // 2, LANES, LANES // 2), (LANES // 2, LANES)):
+            products = [filled(0.0)] * LANES
+            for lane in range(count):
+                position = minimum(first + lane, seen - 1)
+                upcoming.prefetch(upcoming.key(position))
+                key = form.load_halves(memory.key(position))
+                products[lane] = query[0] * key[0]
+                for query_part, key_part in zip(query[1:], key[1:], strict=True):
+                    products[lane] = multiply_add(query_part, key_part, products[lane])
+            scores.store(first, lane_sums(products))
     inverse = exponentiate(scores, seen, seen, bias, form.scale)
 
     message = [Variable(filled(0.0)) for _ in form.offsets]
