@@ -34,7 +34,7 @@ from heedful.training.settings import Config, chosen_settings
 _MOST_SEEDS, _DEFAULT_SECONDS = 100, 60
 # The built-in tasks are to show the bottleneck within two minutes, and their data never runs out.
 _BUILT_IN_ARCHITECTURES, _BUILT_IN_SECONDS = "rnn,rnn-attention,pooled-add,transformer", 22
-_BUILT_IN_SETTINGS = {"width": 64, "batch_tokens": 768, "dropout": 0.0, "label_smoothing": 0.0}
+_BUILT_IN_SETTINGS = {"width": 64, "batch_tokens": 768, "learning_rate": 0.015, "dropout": 0.0, "label_smoothing": 0.0}
 
 
 def compare(
