@@ -1,0 +1,1 @@
+"""Measurements of Heedful beside other tools."""

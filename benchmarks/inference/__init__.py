@@ -1,0 +1,1 @@
+"""The inference benchmark: Heedful beside the fastest CPU runtimes, from text to result."""
