@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pytest
 
 from heedful.data import files
@@ -78,6 +79,31 @@ def test_unusable_files(file, content, message):
         read("classify", file("a.csv", content))
 
 
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [("नमस्ते दुनिया,a\n", 2), ("Где моя карта,a\n", 2), ("我的卡在哪里,a\n", 2), ("Das Mädchen läuft,a\n", 200)],
+)
+def test_a_damaged_byte_does_not_turn_utf8_into_a_code_page(file, line, count):
+    with pytest.raises(HeedfulError, match=f"line {count + 1}: these bytes"):
+        read("classify", file("a.csv", line.encode() * count + b"\xe9,b\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Where is my card?\n" * 20_000 + "It’s a £5 fee at the café.\n", "cp1252"),
+        ("Я не могу войти в приложение.\n", "cp1251"),
+        ("لا أستطيع تسجيل الدخول إلى التطبيق\n", "cp1256"),
+        ("Przelew jeszcze nie doszedł, a pobrano opłatę.\n", "cp1250"),
+        ("A log in colour: \x1b[0m" + " and more" * 20, "ascii"),
+    ],
+    ids=range(5),
+)
+def test_code_pages(file, text, encoding):
+    dataset = read("generate", file("a.txt", text, encoding))
+    assert (dataset.examples, bool(dataset.notes)) == ([Document(text)], encoding != "ascii")
+
+
 def test_a_file_that_unpacks_past_the_limit_is_refused(file, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
     with pytest.raises(HeedfulError, match="more than 1 MB"):
@@ -125,3 +151,17 @@ def test_the_report_lists_every_problem_of_a_refused_file():
     report = check("classify", [("a", "x")] + [("b", None)] * 40, Columns())
     assert len(report.problems) == 40
     assert "40 rows cannot be used" in report.refusals[0]
+
+
+def test_values_as_numpy_and_pandas_give_them():
+    rows = [{"text": "fine", "label": 1.0, "vector": np.zeros(3)}, {"text": "dull", "label": np.int64(0)}]
+    dataset = read("classify", [*rows, {"text": "odd", "label": np.nan}])
+    assert (dataset.examples, len(dataset.problems)) == ([Labelled("fine", "1"), Labelled("dull", "0")], 1)
+    assert read("translate", np.array([["One", "एक"]])).examples == [Pair("One", "एक")]
+    sentence = {0: 7, "tokens": np.array(["Delhi"]), "tags": np.array(["B-LOC"])}
+    assert read("tag", [sentence]).examples == [Tagged(("Delhi",), ("B-LOC",))]
+
+
+def test_a_name_may_start_with_a_tilde(file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert read("generate", file("~draft.txt", "Some text").name).examples == [Document("Some text")]

@@ -187,3 +187,42 @@ def test_any_text_gives_examples_or_a_message(tmp_path_factory, text, task):
         assert read(task, path).examples
     except HeedfulError as error:
         assert "any.txt" in str(error)
+
+
+REQUESTS = [(f"Please look at request {n}", "card" if n % 2 else "loan") for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("task", "rows"),
+    [
+        ("classify", [("Hello there", "greeting"), *REQUESTS]),
+        ("classify", [("Thanks", "praise"), ("Lost", "card"), ("Rates", "loan"), *REQUESTS[:6]]),
+        ("translate", [("Title", "शीर्षक"), ("Save", "सहेजें"), ("Open a file", "फ़ाइल खोलें")]),
+    ],
+)
+def test_a_short_first_row_is_not_lost_as_a_header(file, task, rows):
+    assert len(read(task, file("a.csv", saved(rows))).examples) == len(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("What they wrote", "Goes to"), *REQUESTS],
+        [("customer message", "team"), *REQUESTS[:4], *REQUESTS[:4]],
+        [("name", "origin"), *((f"Name{n}", "north" if n % 2 else "south") for n in range(60))],
+        [("phrase", "stars"), ("Fine", "5"), ("Dull", "1")],
+    ],
+)
+def test_headers_with_unusual_names(file, rows):
+    assert read("classify", file("a.csv", saved(rows))).examples == [Labelled(*row) for row in rows[1:]]
+
+
+@pytest.mark.parametrize("number", ["ID", "No", "sentence_id"])
+def test_row_numbers_are_not_a_language(file, number):
+    dataset = read("translate", file("a.csv", f"{number},English,Translation\n1,One,एक\n2,Two,दो\n"))
+    assert dataset.examples == [Pair("One", "एक"), Pair("Two", "दो")]
+
+
+def test_inner_keys_of_one_name_stay_apart(file):
+    path = file("a.jsonl", '{"source": {"text": "One"}, "target": {"text": "एक"}}')
+    assert read("translate", path, Columns(source="source.text", target="target.text")).examples == [Pair("One", "एक")]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from heedful.data import names
 from heedful.data.delimited import Row
 from heedful.data.examples import Columns
-from heedful.data.table import Table, is_number
+from heedful.data.header import is_number
+from heedful.data.table import Table
 from heedful.errors import HeedfulError
 
 ROLES = {
@@ -61,9 +62,13 @@ def _choose_by_name(
     by_language = {}
     if "source" in roles:
         spoken = [names.header_language(title) for title in header]
+        # `ID` and `No` are far more often row numbers than Indonesian and Norwegian.
+        found = [
+            at for at, code in enumerate(spoken) if code and (len(header) == 2 or not names.is_bookkeeping(header[at]))
+        ]
         if languages and all(spoken.count(language) == 1 for language in languages):
             by_language = {role: spoken.index(language) for role, language in zip(roles, languages, strict=True)}
-        elif len(found := [column for column, code in enumerate(spoken) if code and header[column] != "id"]) == 2:
+        elif len(found) == 2:
             by_language = dict(zip(roles, found, strict=True))
     if by_language and not chosen:  # beside two languages, a column called `source` says where the row came from
         chosen.update(by_language)
@@ -126,7 +131,8 @@ def _unclear(table: Table, rows: list[Row], roles: list[str], candidates: list[i
     if table.width < 2 and roles != ["text"]:
         return HeedfulError(
             f"{table.name} has only one column, {listed}, so it lacks the {roles[-1]}. "
-            "Separate columns with tabs, commas or semicolons."
+            "Separate columns with tabs, commas or semicolons"
+            + (", or name two parallel files like train.en and train.hi." if "target" in roles else ".")
         )
     flags = " and ".join(f"--{role} COL" for role in roles)
     return HeedfulError(f"{table.name}: cannot tell the {wanted} among columns {listed}. Choose with {flags}.")

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from heedful.data import names
 from heedful.data.delimited import Row
 from heedful.data.examples import Columns, Dataset, Problem, Tagged
-from heedful.data.table import Record, Table, check_width, is_number
+from heedful.data.header import is_number
+from heedful.data.table import Record, Table, check_width
 from heedful.errors import HeedfulError
 from heedful.text.tags import OUTSIDE, split_tag, to_iob2
 

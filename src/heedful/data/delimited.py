@@ -100,10 +100,10 @@ def _quoted_cells(text: str, cell: re.Pattern[str], delimiter: str, further: Ite
 
 
 def _regularity(lines: Sequence[str], dialect: Dialect) -> float:
-    """The share of rows that have the commonest width above one."""
-    rows = [cells for _, cells in split_rows(lines, dialect) if "".join(cells).strip()]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    return max(widths.values()) / len(rows) if widths else 0.0
+    """The share of rows that have the commonest width above one; 0 if the mark looks like prose in a single column."""
+    widths = Counter(len(cells) for _, cells in split_rows(lines, dialect) if "".join(cells).strip())
+    commonest = max((count for width, count in widths.items() if width > 1), default=0)
+    return commonest / widths.total() if commonest > widths[1] else 0.0
 
 
 def _quotes_cells(lines: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -19,12 +20,15 @@ STANDARD_INPUT = "standard input"
 
 _BLOCK = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
-# Not cp1256, which accepts any bytes, and so would turn a UTF-8 file with one damaged byte into nonsense.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1256), 1257)),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
     "gb18030",
 )
+# One damaged byte in what chardet examines rules UTF-8 out, and some code page will then accept any bytes.
+# So it examines only a little past the leading ASCII, and a guess that it has no confidence in is not taken.
+_LEADING_ASCII = re.compile(rb"[\0-\x7f]*+")
+_EVIDENCE_BYTES, _LEAST_CONFIDENCE = 512, 0.002
 
 
 def read_text(path: Path, notes: list[str]) -> str:
@@ -100,16 +104,22 @@ def _open(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _encoding(path: Path, raw: bytes | bytearray, notes: list[str]) -> str:
+    plain = _LEADING_ASCII.match(raw).end()  # type: ignore[union-attr]
     found = chardet.detect(
-        raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+        raw,
+        max_bytes=plain + _EVIDENCE_BYTES,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        compat_names=False,
     )
     encoding = found["encoding"]
     if encoding is None:
         raise HeedfulError(f"{path} is not a text file. Save a spreadsheet as CSV, and unpack an archive.")
-    if encoding == "ascii":  # what follows a sample may not be
-        return "utf-8"
-    if not encoding.startswith("utf"):
-        notes.append(f"{path}: not UTF-8, so read as {encoding}")
+    if encoding.startswith("utf"):
+        return encoding
+    if plain == len(raw) or found["confidence"] < _LEAST_CONFIDENCE:
+        return "utf-8"  # in which a bad byte is an error that names its line
+    notes.append(f"{path}: not UTF-8, so read as {encoding}")
     return encoding
 
 

@@ -1,7 +1,7 @@
 """Texts to predict on, streamed from lines or from a column of a table."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from queue import Empty, Queue
 from threading import Thread
@@ -13,9 +13,11 @@ from heedful.data.table import (
     SAMPLE_ROWS,
     Table,
     cell_text,
+    check_width,
     delimited_table,
     flatten,
     is_json_lines,
+    json_record,
     json_records,
     records_table,
 )
@@ -37,10 +39,14 @@ def table_items(name: str, lines: Iterator[str], choice: str | int | None) -> tu
     """A table and one item for each row below its header. A row that cannot be written back whole is an error."""
     head = list(islice(lines, SAMPLE_ROWS))
     if is_json_lines(name, head):
-        table = records_table(name, json_records(name, head, []))
+        records = list(json_records(name, head, []))
+        table = records_table(name, records)
         if not table.header:
             raise HeedfulError(f"{name} holds no JSON objects.")
-        return table, _record_items(name, chain(head, lines), table.header[_text_column(table, choice)])
+        items = _record_items(name, chain(head, lines), table.header[_text_column(table, choice)])
+        keys = list(dict.fromkeys(key for _, record in records for key in record))  # to write back: rare ones too
+        check_width(name, len(keys))
+        return replace(table, header=keys, width=len(keys)), items
     table = delimited_table(name, head, lines, Columns(text=choice))
     return table, _row_items(table, _text_column(table, choice))
 
@@ -108,10 +114,8 @@ def _row_items(table: Table, column: int) -> Iterator[Item]:
 
 
 def _record_items(name: str, lines: Iterable[str], key: str) -> Iterator[Item]:
-    problems: list[Problem] = []
-    for _, record in json_records(name, lines, problems):
-        if problems:
-            break
-        yield Item(cell_text(flatten(record).get(key)), record)
-    if problems:
-        raise HeedfulError(f"{problems[0]}.")
+    for number, line in enumerate(lines, 1):
+        record = json_record(name, number, line) if line.strip() else None
+        if isinstance(record, Problem):
+            raise HeedfulError(f"{record}.")
+        yield Item("" if record is None else cell_text(flatten(record).get(key)), record)

@@ -24,6 +24,7 @@ _RANKS = {
 _PARTIAL = 10  # added to the rank of a name that is only one word of a header, as in `review_text`
 _LONGEST_NAME = 500  # a cell tried as a header may be a whole book
 _BOOKKEEPING = {"id", "idx", "index", "no", "number", "date", "length", "score", "count"}
+_OTHER_HEADER_WORDS = {"customer", "user", "complaint", "feedback", "ticket", "name", "department", "team"}
 
 
 def plain_name(header: str) -> str:
@@ -54,6 +55,11 @@ def is_usual(header: str) -> bool:
     """Whether this is exactly the usual name of some column."""
     name = plain_name(header)
     return name in ("id", "idx") or any(name in ranks for ranks in _RANKS.values())
+
+
+def has_header_word(header: str) -> bool:
+    words = plain_name(header).split("_")
+    return any(is_usual(word) or word in _OTHER_HEADER_WORDS for word in words)
 
 
 def is_bookkeeping(header: str) -> bool:

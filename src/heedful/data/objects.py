@@ -34,11 +34,20 @@ def are_paths(task: str, items: list[Any]) -> bool:
 
 def read_objects(task: str, items: list[Any], columns: Columns, languages: tuple[str, str] | None) -> Dataset[Any]:
     keys = [field.name for field in fields(_TYPES[task])]
-    records = [(number, _record(task, keys, item, number)) for number, item in enumerate(items, 1)]
+    records = [
+        (number, {str(key): _plain(value) for key, value in _record(task, keys, item, number).items()})
+        for number, item in enumerate(items, 1)
+    ]
     if task == "tag":
         return tagged_records(NAME, records, columns)
     dataset = table_examples(task, records_table(NAME, records), columns, languages)
     return Dataset(dataset.examples, dataset.problems, dataset.languages)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's. pandas turns a column of whole numbers into floats if one is missing."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _record(task: str, keys: list[str], item: Any, number: int) -> Mapping[str, Any]:
@@ -48,7 +57,7 @@ def _record(task: str, keys: list[str], item: Any, number: int) -> Mapping[str, 
         return item
     if isinstance(item, str) and task == "generate":
         return {"text": item}
-    if isinstance(item, tuple | list) and len(item) == len(keys):
+    if isinstance(_plain(item), tuple | list) and len(item) == len(keys):
         return dict(zip(keys, item, strict=True))
     shape = "a string" if task == "generate" else f"({', '.join(keys)})"
     raise HeedfulError(f"Example {number} is {repr(item)[:60]}. To {task}, each must be {shape} or a dict of the same.")

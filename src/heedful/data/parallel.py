@@ -22,7 +22,10 @@ def group_files(paths: list[Path]) -> list[list[Path]]:
         if len(group) > 2:
             raise HeedfulError(f"{', '.join(map(str, group))}: give two languages of a corpus, source first.")
         if len(group) == 1 and _is_one_side(group[0]):
-            raise HeedfulError(f"{group[0]} is one side of a corpus. Give the other language's file too, source first.")
+            raise HeedfulError(
+                f"{group[0]} is one side of a corpus. Give the other language's file too, source first; "
+                "for validation, put --valid before each of the two."
+            )
     return list(groups.values())
 
 

@@ -51,7 +51,7 @@ def read_sources(task: str, data: Data, columns: Columns, languages: Languages =
     _check_request(task, columns)
     if isinstance(data, str) and task == "generate" and "\n" in data:
         data = [Document(data)]
-    if hasattr(data, "to_dict") and hasattr(data, "iloc"):  # a pandas table iterates over its column names
+    if hasattr(data, "to_dict") and hasattr(data, "columns"):  # a pandas table iterates over its column names
         data = data.to_dict("records")
     items: list[Any] = [Path(data)] if isinstance(data, str | os.PathLike) else list(data)
     if not items:
@@ -61,7 +61,7 @@ def read_sources(task: str, data: Data, columns: Columns, languages: Languages =
     if not objects.are_paths(task, items):
         yield objects.NAME, objects.read_objects(task, items, columns, languages)
         return
-    paths = [Path(item).expanduser() for item in items]
+    paths = [Path(os.path.expanduser(item)) for item in items]  # noqa: PTH111 (pathlib's raises for `~a.csv`)
     for group in group_files(paths) if task == "translate" else [[path] for path in paths]:
         dataset: Dataset[Any]
         if len(group) == 2:

@@ -7,7 +7,8 @@ from heedful.data import names
 from heedful.data.columns import ROLES, choose_columns
 from heedful.data.delimited import Row
 from heedful.data.examples import Columns, Dataset, Document, Labelled, Pair, Problem
-from heedful.data.table import Table, is_number
+from heedful.data.header import is_number
+from heedful.data.table import Table
 
 
 def table_examples(task: str, table: Table, columns: Columns, languages: tuple[str, str] | None) -> Dataset[Any]:
@@ -64,6 +65,8 @@ def _notes(table: Table, roles: tuple[str, ...], chosen: list[int]) -> list[str]
     if table.header is None and chosen == list(range(table.width)):
         return []  # every cell was used, in order
     parts = [f"{role} in column {table.describe(column)}" for role, column in zip(roles, chosen, strict=True)]
+    if table.dialect and table.header and not any(map(names.is_usual, table.header)):
+        parts.append("taking these for a header")
     if above := [line for line, cells in table.above if any(map(str.strip, cells))]:
         parts.append(f"skipped what stands above the header (to line {above[-1]})")
     return [f"{table.name}: {', '.join(parts)}"]

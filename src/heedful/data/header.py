@@ -1,0 +1,95 @@
+"""Which row of a table, if any, names its columns."""
+
+from collections import Counter
+from dataclasses import astuple
+
+from heedful.data import names
+from heedful.data.delimited import Row
+from heedful.data.examples import Columns
+
+_HEADER_SEARCH_ROWS = 20
+_FEW_ROWS, _MANY_ROWS = 6, 50
+
+
+def find_header(rows: list[Row], width: int, columns: Columns) -> Row | None:
+    """Among the first rows that are not blank, the header. A row that could as well be an example is not one."""
+    top = rows[:_HEADER_SEARCH_ROWS]
+    chosen = {names.plain_name(name) for name in astuple(columns) if isinstance(name, str) and not name.isdecimal()}
+    for row in top if chosen else ():
+        if chosen <= {names.plain_name(cell) for cell in row[1]}:
+            return row
+    # A title above the table fills one cell; a comment starts with "# ".
+    full = [row for row in top if sum(map(_filled, row[1])) >= min(width, 2) and not row[1][0].startswith("# ")]
+    for index, row in enumerate(full[:2]):  # the first may only name groups of columns
+        if _usual_names(row[1], _below(rows, row)) >= 2 and (index == 0 or sum(map(names.is_usual, row[1])) >= 2):
+            return row
+    if full and _unlike_rows_below(full[0][1], _below(rows, full[0])):
+        return full[0]
+    return None
+
+
+def _below(rows: list[Row], row: Row) -> list[list[str]]:
+    """The later rows, less copies of this one: files joined with `cat` repeat their header."""
+    return [cells for line, cells in rows if line > row[0] and cells != row[1]]
+
+
+def _filled(cell: str) -> bool:
+    return bool(cell.strip())
+
+
+def _column(rows: list[list[str]], column: int) -> list[str]:
+    return [cells[column].strip() for cells in rows if column < len(cells) and cells[column].strip()]
+
+
+def _usual_names(cells: list[str], below: list[list[str]]) -> int:
+    """How many cells read as column names. One that recurs in its column is data, such as the label `question`."""
+    found = set()
+    for column, cell in enumerate(cells):
+        roles = ("text", "label", "source", "target")
+        usual = names.is_usual(cell) or any(names.rank(cell, role) is not None for role in roles)
+        name = names.header_language(cell) or (usual and names.plain_name(cell))
+        if name and cell.strip() not in _column(below, column):
+            found.add(name)
+    return len(found)
+
+
+def _unlike_rows_below(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a first row is a header, though its names are not all usual ones.
+
+    One weak sign is too little: `Title` may be a text to translate, and a label may occur only once.
+    """
+    columns = [(cell.strip(), _column(below, column)) for column, cell in enumerate(cells) if _filled(cell)]
+    for cell, values in columns:
+        if cell in values or is_number(cell) or len(cell.split()) > 3 or cell.endswith((".", "?", "!")):
+            return False
+    labels = [(cell, values) for cell, values in columns if _all_recur(values)]
+    if any(values and all(map(is_number, values)) for _, values in columns):
+        return True
+    if any(_shape(cell) not in map(_shape, set(values)) for cell, values in labels):
+        return True
+    short = any(_is_shorter(cell, values) for cell, values in columns)
+    if any(map(names.is_usual, cells)):
+        return short or bool(labels) or len(columns) == 1
+    return bool(labels) and _reads_as_names(cells) and (short or len(below) >= _MANY_ROWS)
+
+
+def _all_recur(values: list[str]) -> bool:
+    return len(values) >= _FEW_ROWS and min(Counter(values).values()) > 1
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    return cell[0].isupper(), cell.isupper()
+
+
+def _is_shorter(cell: str, values: list[str]) -> bool:
+    words = len(cell.split())
+    return sum(len(value.split()) > words for value in values) >= 0.9 * len(values)
+
+
+def _reads_as_names(cells: list[str]) -> bool:
+    """`Beschwerde`, `Assigned Unit` and `customer complaint` do; `Thanks a lot` does not."""
+    return any(map(names.has_header_word, cells)) or all(len(cell.split()) < 2 or cell.istitle() for cell in cells)
+
+
+def is_number(cell: str) -> bool:
+    return cell.strip().lstrip("+-").replace(".", "", 1).isdecimal()
