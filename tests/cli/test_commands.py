@@ -3,6 +3,7 @@ import json
 import sys
 
 import pytest
+from published import publish
 
 KEYS = {
     "generate": {"text", "tokens", "finish_reason"},
@@ -70,6 +71,38 @@ def test_json_lines_keep_their_own_keys(run, model):
     assert "predicted_text" in json.loads(result.out)
 
 
+def test_a_blank_among_json_lines_keeps_its_place(run, model):
+    command, text = ["classify", model("classify"), "--text", "text"], '{"text": "Asha"}\n\n{"text": "Ravi"}\n'
+    assert [bool(line) for line in run(*command, stdin=text).lines] == [True, False, True]
+    assert [bool(json.loads(line)["label"]) for line in run(*command, "--json", stdin=text).lines] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_json_keeps_both_columns_of_one_name(run, model):
+    result = run("classify", model("classify"), "--text", "text", "--json", stdin="text,note,note\nAsha,a,b\n")
+    assert json.loads(result.out)["row"] == ["Asha", "a", "b"]
+
+
+def test_the_name_of_the_output_sets_its_form(run, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = ["classify", model("classify"), "Asha"]
+    assert run(*command, "-o", "-").out == run(*command).out
+    run(*command, "-o", "out.json")
+    assert (tmp_path / "out.json").read_text() == run(*command, "--json").out
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_eval_says_what_it_left_out(run, model, tmp_path, form):
+    path = tmp_path / "a.csv"
+    path.write_text("text,label\nAsha goes,goes\nRavi,\nRavi walks,walks\n")
+    result = run("eval", model("classify"), path, *form)
+    assert result.status == 0
+    assert f"leave out 1 row that could not be used:\n  {path}, line 3: the label is empty" in result.err
+
+
 def test_an_error_late_in_the_input_leaves_no_output(run, model, tmp_path):
     source = tmp_path / "in.csv"
     source.write_text("id,text\n" + "1,Asha\n" * 2100 + "2,a,b\n")
@@ -106,3 +139,13 @@ def test_a_mistake_gives_one_message_and_writes_nothing(run, model, data, tmp_pa
     assert (result.status, result.out, result.err.count("Error: ")) == (2, "", 1)
     assert message in result.err.split("Error: ")[1]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.txt", "two.csv"]
+
+
+def test_a_checkpoint_is_tuned_exported_and_run(run, data, tmp_path):
+    publish("bert-classify", tmp_path / "base")
+    tuning = ["train", "classify", data["classify"], "--from", tmp_path / "base", "--steps", "2"]
+    assert run(*tuning, "-o", tmp_path / "tuned").status == 0
+    assert run("export", tmp_path / "tuned", "-o", tmp_path / "exported").status == 0
+    tuned, exported = (run("classify", tmp_path / name, "Asha goes", "--json").out for name in ("tuned", "exported"))
+    assert set(json.loads(tuned)["scores"]) == {"goes", "walks"}
+    assert json.loads(exported)["scores"] == pytest.approx(json.loads(tuned)["scores"], abs=1e-6)

@@ -17,7 +17,7 @@ def check(
 ) -> None:
     """Read data as training would, and report on it.
 
-    The exit status is 2 if training would refuse the data.
+    The exit status is 2 if a file has so many bad rows that training would refuse it.
     """
     from heedful.cli.display import show_report
     from heedful.data import report

@@ -1,5 +1,6 @@
 """Reports and scores for people. Users' text is printed as it is, never as markup."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
 from typing import Any
@@ -9,7 +10,7 @@ from rich.cells import cell_len
 from heedful.data.examples import Example, Tagged
 from heedful.data.report import Report
 
-_LABELS_SHOWN, _PROBLEMS_SHOWN, _EXAMPLE_WIDTH = 30, 50, 200
+_LABELS_SHOWN, _PROBLEMS_SHOWN, _LEFT_OUT_SHOWN, _EXAMPLE_WIDTH = 30, 50, 5, 200
 
 
 def show_report(report: Report) -> None:
@@ -45,6 +46,16 @@ def show_scores(scores: Mapping[str, Any]) -> None:
         if name not in single and value:
             lines = aligned(_rows(value))
             _section(name, _shortened(lines, _PROBLEMS_SHOWN) if isinstance(value, list) else lines)
+
+
+def show_reading(notes: Sequence[str], problems: Sequence[str]) -> None:
+    """How the scored data was read. On standard error, so that it is seen when the scores go to a file or a program."""
+    for note in notes:
+        print(note, file=sys.stderr)
+    if problems:
+        more = " (--json lists them all)" if len(problems) > _LEFT_OUT_SHOWN else ""
+        title = f"The scores leave out {_count(len(problems), 'row')} that could not be used{more}:"
+        print(title, *problems[:_LEFT_OUT_SHOWN], sep="\n  ", file=sys.stderr)
 
 
 def _rows(parts: Mapping[str, Any] | list[Any]) -> list[Sequence[Any]]:

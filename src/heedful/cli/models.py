@@ -9,18 +9,22 @@ from typer import Option
 
 import heedful
 from heedful.cli import options as o
+from heedful.cli.starting import import_api, load
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 
 
 def demo(
     output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="Keep the four models here.")] = None,
+    precision: o.Precision = "auto",
+    device: o.Device = "auto",
     threads: o.Threads = None,
 ) -> None:
     """Train and run all four tasks on a built-in corpus."""
+    import_api()
     from heedful.demo.run import run_demo
 
-    run_demo(output, threads=threads)
+    run_demo(output, precision, device, threads)
 
 
 def train(
@@ -53,7 +57,8 @@ def train(
 
     Without --valid, part of the data is held out. Without --time, --steps or --epochs, the data's size sets the budget.
     """
-    started = monotonic()  # before `heedful.train` imports torch, which --time covers too
+    started = monotonic()  # --time covers the import of torch too
+    import_api()
     heedful.train(
         task,
         files,
@@ -97,18 +102,19 @@ def evaluate(
     revision: o.Revision = None,
 ) -> None:
     """Score a model with its task's usual metrics."""
-    from heedful.cli.display import show_scores
+    from heedful.cli.display import show_reading, show_scores
     from heedful.data.annotated import json_line
 
-    loaded = heedful.load(model, precision=precision, device=device, threads=threads, revision=revision)
+    loaded = load(model, None, precision, device, threads, revision)
     scores = loaded.evaluate(files, text=text, label=label, source=source, target=target, beam=beam, prefix=prefix)
     if as_json:
         print(json_line(scores))
     else:
-        show_scores(scores)
+        show_scores({name: value for name, value in scores.items() if name not in ("notes", "problems")})
+    show_reading(scores.get("notes", []), scores.get("problems", []))
 
 
 def export(model: o.ModelName, output: Folder, overwrite: o.Overwrite = False, revision: o.Revision = None) -> None:
     """Write a model as a checkpoint that Transformers loads."""
-    heedful.load(model, precision="float32", device="cpu", revision=revision).export(output, overwrite=overwrite)
+    load(model, None, "float32", "cpu", None, revision).export(output, overwrite=overwrite)
     print(f"Wrote {output}", file=sys.stderr)

@@ -35,7 +35,7 @@ Precision = Annotated[
     Literal["auto", "int8", "bfloat16", "float32"],
     Option("--precision", help="auto is the fastest that stays faithful to float32."),
 ]
-Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or mps.")]
+Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="CPU threads.  [default: the usable cores]")]
 Revision = Annotated[str | None, Option("--revision", metavar="REV", help="The branch, tag or commit of a Hub model.")]
 

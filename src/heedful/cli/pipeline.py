@@ -12,7 +12,7 @@ from heedful.data.annotated import TableWriter, annotated_record, field_values, 
 from heedful.data.files import STANDARD_INPUT, stream_lines
 from heedful.data.inputs import Item, chunks, live_chunks, table_items
 from heedful.data.output import whole_file
-from heedful.data.table import TABLE_SUFFIXES, Table, format_suffix
+from heedful.data.table import JSON_SUFFIXES, TABLE_SUFFIXES, Table, format_suffix
 from heedful.errors import HeedfulError
 
 # Enough texts to sort into batches of like length, and few enough that results and progress keep coming.
@@ -27,9 +27,8 @@ class Pipeline:
         self, task: str, texts: list[str], source: Path | None, column: str | None, output: Path | None, as_json: bool
     ):
         _check_request(texts, source, column, output)
-        self.task, self.texts, self.output = task, texts, output
-        self.source = None if source == Path("-") else source
-        self.as_json = as_json
+        self.task, self.texts, self.as_json = task, texts, as_json
+        self.source, self.output = (None if path == Path("-") else path for path in (source, output))
         self.table: Table | None = None
         self.items: Iterator[Item] = map(Item, texts)
         if not texts:
@@ -74,14 +73,15 @@ class Pipeline:
     def _writer(self, stream: TextIO) -> Iterator[Callable[[Item, Any], object]]:
         form, table = FORMS[self.task], self.table
         suffix = format_suffix(self.output or "")
-        if self.as_json or (suffix == ".jsonl" and not (table and not table.dialect)):
+        records = table is not None and table.dialect is None  # the input is JSON Lines
+        if self.as_json or (suffix in JSON_SUFFIXES and not records):
             yield lambda item, result: stream.write(json_line(self._with_row(item, result)) + "\n")
         elif suffix in (".csv", ".tsv") or (table and table.dialect):
             writer = TableWriter(stream, table or Table("", ["text"], 1, iter(()), []), form.columns, self.output)
             yield lambda item, result: writer.write(item, form.cells(result))
             if writer.guarded:
-                _note(f"Put ' before {writer.guarded:,} cell(s) that a spreadsheet would have run as formulas.")
-        elif table:
+                _note(f"Put ' before {writer.guarded:,} cell(s) that a spreadsheet would have taken for formulas.")
+        elif records:
             yield lambda item, result: stream.write(annotated_record(item, result) + "\n")
         else:
             yield lambda item, result: stream.write(self._line(item.text, result) + "\n")
@@ -90,7 +90,9 @@ class Pipeline:
         if self.table is None:
             return result
         header = self.table.header
-        row = dict(zip(header, item.row, strict=True)) if header and isinstance(item.row, list) else item.row
+        row: object = item.row
+        if header and isinstance(row, list) and len(set(header)) == len(header):  # a repeated name would lose a cell
+            row = dict(zip(header, row, strict=True))
         return {**field_values(result), "row": row}
 
     def _line(self, text: str, result: Any) -> str:

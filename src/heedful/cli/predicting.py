@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-import heedful
 from heedful.cli import options as o
+from heedful.cli.starting import load
 
 if TYPE_CHECKING:
-    from heedful.api.model import Model
     from heedful.cli.pipeline import Pipeline
 
 Texts = Annotated[
@@ -45,7 +44,7 @@ def generate(
 ) -> None:
     """Continue texts. Options left out take the model's own defaults."""
     pipeline = _pipeline("generate", texts, source, column, output, as_json)
-    loaded = _load("generate", model, precision, device, threads, revision)
+    loaded = load(model, "generate", precision, device, threads, revision)
     search: dict[str, Any] = {
         "max_tokens": max_tokens,
         "min_tokens": min_tokens,
@@ -76,7 +75,7 @@ def tag(
 ) -> None:
     """Find the entities in texts, or label every word."""
     pipeline = _pipeline("tag", texts, source, column, output, as_json)
-    pipeline.run(_load("tag", model, precision, device, threads, revision).tag)
+    pipeline.run(load(model, "tag", precision, device, threads, revision).tag)
 
 
 def classify(
@@ -93,7 +92,7 @@ def classify(
 ) -> None:
     """Give each text a label and its probability."""
     pipeline = _pipeline("classify", texts, source, column, output, as_json)
-    pipeline.run(_load("classify", model, precision, device, threads, revision).classify)
+    pipeline.run(load(model, "classify", precision, device, threads, revision).classify)
 
 
 def translate(
@@ -114,7 +113,7 @@ def translate(
 ) -> None:
     """Translate texts, sentence by sentence."""
     pipeline = _pipeline("translate", texts, source, column, output, as_json)
-    loaded = _load("translate", model, precision, device, threads, revision)
+    loaded = load(model, "translate", precision, device, threads, revision)
     pipeline.run(lambda chunk: loaded.translate(chunk, beam=beam, prefix=prefix, raw=raw, max_tokens=max_tokens))
 
 
@@ -124,12 +123,6 @@ def _pipeline(
     from heedful.cli.pipeline import Pipeline
 
     return Pipeline(task, texts or [], source, column, output, as_json)
-
-
-def _load(task: str, name: str, precision: str, device: str, threads: int | None, revision: str | None) -> "Model":
-    model = heedful.load(name, precision=precision, device=device, threads=threads, revision=revision)
-    model.require(task)
-    return model
 
 
 def _show_as_written(prompt: str, pieces: Iterable[str]) -> None:

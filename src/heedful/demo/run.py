@@ -99,7 +99,7 @@ LESSONS = (
 )
 
 
-def run_demo(output: Path | None, threads: int | None = None) -> None:
+def run_demo(output: Path | None, precision: str = "auto", device: str = "auto", threads: int | None = None) -> None:
     """Print the results. With an `output`, keep the models there, each in a folder named after its task."""
     if output is not None:
         for lesson in LESSONS:
@@ -120,6 +120,8 @@ def run_demo(output: Path | None, threads: int | None = None) -> None:
             preset="textbook",
             config=_SETTINGS | lesson.settings,
             languages=("en", "hi") if lesson.task == "translate" else None,
+            precision=precision,
+            device=device,
             threads=threads,
         )
         if output is not None:
