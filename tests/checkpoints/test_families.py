@@ -167,6 +167,18 @@ def test_what_transformers_cannot_hold_is_not_exported(published, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_an_export_replaces_an_earlier_one_only_when_asked_and_wholly(published, tmp_path):
+    export(replace(published("marian")[0], chat_template="old"), tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    newer = published("gpt2")[0]
+    with pytest.raises(HeedfulError, match="not empty"):
+        export(newer, tmp_path)
+    export(newer, tmp_path, overwrite=True)
+    again = open_checkpoint(tmp_path)
+    assert again.chat_template is None and again.tokenizer.encode(TEXTS) == newer.tokenizer.encode(TEXTS)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
 def test_a_writer_takes_no_label_head(published):
     with pytest.raises(HeedfulError, match="start from an encoder"):
         head_config(published("gpt2")[0], "tag", 3)

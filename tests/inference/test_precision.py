@@ -1,18 +1,25 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from published import ENGLISH, publish
 from safetensors.torch import load_file, save_file
+from tiny import LABELLERS, WRITERS, random_network
 
 from heedful.blocks.layout import Tokens
+from heedful.checkpoints.folder import save
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
 from heedful.inference import fidelity, packed_cache, precision
 from heedful.inference.precision import load, prepare
+from heedful.inference.table_on_disk import TableOnDisk
 
+CONFIGS = WRITERS | LABELLERS
 FAMILIES = ["gpt2", "llama", "flan-t5", "marian", "bert-tag"]
 
 
@@ -34,7 +41,9 @@ def scores(checkpoint):
     network, tokens = checkpoint.network, Tokens.of(checkpoint.tokenizer.encode(ENGLISH))
     if network.config.decoder is None:
         return network(tokens).log_softmax(-1)
-    return network.head(network(tokens, tokens if network.config.encoder else None)).log_softmax(-1)
+    return network.head(network(tokens, None if network.config.kind in ("decoder", "window") else tokens)).log_softmax(
+        -1
+    )
 
 
 def is_int8(checkpoint):
@@ -74,7 +83,7 @@ def test_changed_weights_replace_their_entry(folder, cache):
 
 
 @pytest.mark.parametrize("damage", ["deleted", "cut", "zeroed"])
-@pytest.mark.parametrize("name", ["matrices.bin", "tables.safetensors", "record.json"])
+@pytest.mark.parametrize("name", ["matrices.bin", "floats.safetensors", "record.json"])
 def test_a_damaged_entry_is_made_again(name, damage, folder, cache):
     expected = scores(load(folder, "int8"))
     [file] = cache.glob(f"*/{name}")
@@ -84,6 +93,32 @@ def test_a_damaged_entry_is_made_again(name, damage, folder, cache):
         file.write_bytes(content[:-9] if damage == "cut" else bytes(len(content)))
     assert torch.equal(scores(load(folder, "int8")), expected)
     assert file.read_bytes() == content
+
+
+@given(st.lists(st.lists(st.integers(0, 99), max_size=60), max_size=6))
+def test_a_table_on_disk_gives_the_rows_of_the_table(tmp_path_factory, batches):
+    path, table = tmp_path_factory.getbasetemp() / "table.bin", torch.arange(700.0).view(100, 7)
+    table.numpy().tofile(path)
+    on_disk = TableOnDisk(path, 100, 7)
+    for ids in batches:
+        assert torch.equal(on_disk(np.array(ids, np.int64)), table[ids])
+
+
+def test_a_cut_table_is_made_again(folder, cache):
+    expected = scores(load(folder, "int8"))
+    next(cache.glob("*/inputs.table.bin")).write_bytes(bytes(96))
+    assert torch.equal(scores(load(folder, "int8")), expected)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_architecture_of_ours_comes_back_from_the_cache(name, folder, cache, tmp_path, monkeypatch):
+    start = open_checkpoint(folder)
+    labels = tuple("abcd")[: CONFIGS[name].labels]
+    save(replace(start, network=random_network(CONFIGS[name]), labels=labels, origin={}), tmp_path / "ours")
+    load(tmp_path / "ours", "int8")
+    expected = scores(prepare(open_checkpoint(tmp_path / "ours"), "int8"))
+    monkeypatch.delattr(Stored, "read")
+    assert torch.equal(scores(load(tmp_path / "ours", "int8")), expected)
 
 
 def test_a_cache_that_cannot_be_written_or_is_deleted_costs_only_time(folder, cache):

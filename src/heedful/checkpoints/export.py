@@ -15,6 +15,14 @@ from heedful.errors import HeedfulError
 from heedful.networks.config import NetworkConfig
 
 _OUTDATED = {"torch_dtype", "_name_or_path", "_num_labels", "num_labels", "id2label", "label2id", "finetuning_task"}
+# Left beside the new files, these would be read as part of the new model.
+_OF_AN_EARLIER_MODEL = {
+    "added_tokens.json",
+    "chat_template.jinja",
+    "generation_config.json",
+    "source.spm",
+    "special_tokens_map.json",
+}
 
 
 def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) -> None:
@@ -34,6 +42,9 @@ def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) ->
         if config.decoder:
             padding = {"pad_token_id": settings.get("pad_token_id")}
             write_json(staging / "generation_config.json", write_decoding(checkpoint.decoding, config) | padding)
+        written = {file.name for file in staging.iterdir()}
+    for name in _OF_AN_EARLIER_MODEL - written:
+        Path(path, name).unlink(missing_ok=True)
 
 
 def _settings(checkpoint: Checkpoint, family: Family) -> dict[str, Any]:

@@ -15,18 +15,20 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 import heedful
-from heedful.blocks.leaves import Linear
+from heedful.blocks.inputs import Inputs
+from heedful.blocks.leaves import Embedding, Linear
 from heedful.blocks.readouts import VocabularyHead
 from heedful.checkpoints.files import read_json, read_tensors, write_json
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
+from heedful.inference.table_on_disk import TableOnDisk
 from heedful.kernels.compiler import cache_root, source_digest
 from heedful.networks.building import Network, assemble
 
-MATRICES, TABLES, RECORD = "matrices.bin", "tables.safetensors", "record.json"
+MATRICES, FLOATS, RECORD = "matrices.bin", "floats.safetensors", "record.json"
 KEPT_UNUSED = 30 * 24 * 3600  # seconds
-_CODE = ("blocks", "networks", "checkpoints", "inference/int8", "inference/fidelity.py", "inference/precision.py")
+_CODE = ("blocks", "networks", "checkpoints", "inference")
 
 
 class PackedCache:
@@ -41,15 +43,20 @@ class PackedCache:
         outline = self.stored.outline.network
         try:
             record = read_json(self.folder / RECORD)
-            network = assemble(outline.config, dict(outline.named_parameters()) | read_tensors(self.folder / TABLES))
+            network = assemble(outline.config, dict(outline.named_parameters()) | read_tensors(self.folder / FLOATS))
             with (self.folder / MATRICES).open("rb") as file:
                 copy = int8_copy(network, self.precise, file)
+            for name, table in _token_tables(outline).items():
+                on_disk = TableOnDisk(self.folder / f"{name}.bin", *table.weight.shape)
+                for owner, module in outline.named_modules():
+                    if isinstance(module, Inputs) and module.table is table:
+                        copy.set_submodule(f"{owner}.table", on_disk)
         except (HeedfulError, OSError):
             return None
         if record.get("checksum") != _checksum(copy):
             return None
         with suppress(OSError):
-            self.folder.touch()
+            os.utime(self.folder)
         return copy, record.get("fault")
 
     def write(self, network: Network, copy: Network, fault: str | None) -> None:
@@ -62,9 +69,12 @@ class PackedCache:
             with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
                 (draft := Path(scratch, "entry")).mkdir()
                 (draft / MATRICES).write_bytes(packed_weights(copy).data)
-                save_file(_unpacked(network), draft / TABLES)
-                with (draft / TABLES).open("r+b") as file:  # the checksum cannot cover what is read only on demand
-                    os.fsync(file.fileno())
+                save_file(_small_floats(network), draft / FLOATS)
+                for name, table in _token_tables(network).items():
+                    table.weight.detach().numpy().tofile(draft / f"{name}.bin")
+                for path in set(draft.iterdir()) - {draft / MATRICES}:  # which has a checksum instead
+                    with path.open("r+b") as file:
+                        os.fsync(file.fileno())
                 write_json(draft / RECORD, {"model": self.stored.name, "checksum": _checksum(copy), "fault": fault})
                 draft.rename(self.folder)
 
@@ -82,11 +92,17 @@ class PackedCache:
                 shutil.rmtree(entry, ignore_errors=True)
 
 
-def _unpacked(network: Network) -> dict[str, Tensor]:
-    """The weights that an int8 copy reads as floats: norms, and tables whose rows are looked up."""
-    packed = {name for name, module in network.named_modules() if isinstance(module, Linear | VocabularyHead)}
-    owners = {name: name.rpartition(".")[0].removesuffix(".table") for name, _ in network.named_parameters()}
-    return {name: weights.detach() for name, weights in network.named_parameters() if owners[name] not in packed}
+def _token_tables(network: Network) -> dict[str, Embedding]:
+    """The tables of input embeddings; a shared one is listed once."""
+    inputs = {module.table for module in network.modules() if isinstance(module, Inputs)}
+    return {name: module for name, module in network.named_modules() if module in inputs}
+
+
+def _small_floats(network: Network) -> dict[str, Tensor]:
+    """The other weights that an int8 copy reads as floats: norms and positions."""
+    large = [module for module in network.modules() if isinstance(module, Linear | VocabularyHead)]
+    elsewhere = {weights for module in (*large, *_token_tables(network).values()) for weights in module.parameters()}
+    return {name: weights.detach() for name, weights in network.named_parameters() if weights not in elsewhere}
 
 
 def _checksum(copy: Network) -> int:
@@ -100,6 +116,5 @@ def _digest(*parts: object) -> str:
 
 @functools.cache
 def _code_digest() -> str:
-    places = [Path(heedful.__file__).parent / name for name in _CODE]
-    files = [file for place in places for file in (sorted(place.rglob("*.py")) if place.is_dir() else [place])]
+    files = [file for package in _CODE for file in sorted((Path(heedful.__file__).parent / package).rglob("*.py"))]
     return _digest(source_digest(), [hashlib.sha256(file.read_bytes()).digest() for file in files])
