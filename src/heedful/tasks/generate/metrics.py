@@ -12,6 +12,7 @@ from heedful.blocks.layout import Layout, Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Document
 from heedful.networks.writer import Writer
+from heedful.tasks.generate.documents import encode_documents
 from heedful.tasks.next_token import token_scores
 
 _BATCH_TOKENS = 4096
@@ -23,7 +24,7 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Document]) -> dict[str, 
     """Every token is scored once, with at least half a window of the text before it."""
     network, texts = checkpoint.network, [example.text for example in examples]
     assert isinstance(network, Writer)
-    documents = Tokens.of(checkpoint.tokenizer.encode(texts))
+    documents = encode_documents(checkpoint.tokenizer, texts)
     length = min(network.config.output_limit, _LONGEST_WINDOW)
     nats, tokens = float(surprisal(network, documents, length, overlap=length // 2).sum()), len(documents.ids)
     return {

@@ -11,12 +11,13 @@ from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Document
 from heedful.networks.building import Network
 from heedful.networks.writer import Writer
+from heedful.tasks.generate.documents import encode_documents
 from heedful.tasks.generate.metrics import bits_per_byte, surprisal
 from heedful.tasks.generate.predict import generate
 from heedful.tasks.next_token import training_loss
 from heedful.tasks.objective import Score
 
-_LONGEST_ROW = 512  # a checkpoint's context may be thousands of tokens, which would make each step very slow
+_LONGEST_TUNED_ROW = 512  # a published model's context may be thousands of tokens, which would make each step slow
 _PROMPT_CHARACTERS = 24
 
 
@@ -27,10 +28,11 @@ class GenerateObjective:
         config = checkpoint.network.config
         self.checkpoint, self.smoothing = checkpoint, smoothing
         self.texts = [example.text for example in examples]
-        self.documents = Tokens.of(checkpoint.tokenizer.encode(self.texts))
+        self.documents = encode_documents(checkpoint.tokenizer, self.texts)
         end = config.ends[:1] if config.ends[:1] != (config.start,) else ()
         self.ring = self.documents.framed([config.start], end)[0].ids
-        self.length = min(config.output_limit, _LONGEST_ROW, len(self.ring))
+        longest = min(config.output_limit, _LONGEST_TUNED_ROW) if checkpoint.origin else config.output_limit
+        self.length = min(longest, len(self.ring))
         self.sizes = np.full((-(-len(self.ring) // self.length), 1), self.length)
         self.left_out: dict[str, int] = {}
 
