@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -79,6 +80,11 @@ def test_overlong_pairs_are_counted(capsys):
         ({"config": {"widht": 8}}, "unknown setting 'widht'. Similar: width"),
         ({"config": {"width": "wide"}}, "width must be a whole number"),
         ({"config": {"dropout": 1}}, "dropout must be less than 1"),
+        ({"config": {"learning_rate": float("inf")}}, "must be a finite number"),
+        ({"config": {"context": 1}, "arch": "cls"}, "context must be 4 or more"),
+        ({"config": {"prefix": "go: "}}, "for translation only"),
+        ({"valid": []}, "No data"),
+        ({"valid": [("red cat", "CAT")]}, "None of the validation examples' labels .* 'CAT'"),
         ({"config": {"norm": "batch"}}, "norm is one of"),
         ({"config": {"width": 30, "heads": 4}}, "cannot be divided among 4 heads"),
         ({"config": {"width": 1 << 16}}, "the limit is"),
@@ -112,4 +118,41 @@ def test_a_model_knows_its_task():
         model.translate("red cat")
     with pytest.raises(HeedfulError, match="Input 2 is None"):
         model.classify(["red cat", None])
+    with pytest.raises(HeedfulError, match="The input is nan"):
+        model.classify(float("nan"))
+    with pytest.raises(HeedfulError, match="beam can be given only to translate"):
+        model.evaluate(examples("classify"), beam=2)
     assert model.classify([]) == []
+
+
+def test_tags_without_any_entity_are_refused():
+    with pytest.raises(HeedfulError, match="only the label 'O'"):
+        train("tag", [(words, ["O"] * len(words)) for words, _ in examples("tag")])
+
+
+def test_a_long_context_is_trained_in_full():
+    config = TINY | {"context": 600, "batch_tokens": 600}
+    assert train("generate", steps=1, config=config).training["tokens"] == 600
+
+
+def test_paths_may_begin_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "c.toml").write_text("width = 32")
+    train("classify", output="~/first", config="~/c.toml")
+    heedful.load("~/first", precision="float32").save("~/second")
+    assert {"first", "second"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_path_is_not_looked_for_on_the_hub():
+    with pytest.raises(HeedfulError, match="no model folder"):
+        heedful.load(Path("models/missing"))
+
+
+def test_changes_to_a_loaded_network_are_saved(tmp_path):
+    train("classify", output=tmp_path / "first")
+    model = heedful.load(tmp_path / "first")
+    model.network.head.out.bias.data.fill_(7)
+    model.save(tmp_path / "second")
+    assert heedful.load(tmp_path / "second").network.head.out.bias.tolist() == [7, 7]
+    assert heedful.load(tmp_path / "first").network.head.out.bias.tolist() != [7, 7]

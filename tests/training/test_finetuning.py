@@ -43,6 +43,7 @@ def test_a_model_never_comes_back_worse(trained):
         ("translate", "generate", {}, "it is a model to generate"),
         ("classify", "generate", {}, "it is a model to generate"),
         ("tag", "tag", {"config": {"width": 8}}, "width cannot be set"),
+        ("tag", "tag", {"config": {"prefix": "go: "}}, "for translation only"),
         ("tag", "tag", {"arch": "transformer"}, "its own architecture"),
     ],
 )

@@ -27,10 +27,10 @@ def at_steps(monkeypatch, steps, action):
     monkeypatch.setattr(Loop, "_step", with_action)
 
 
-def stop_at_step_7(task, folder, number=signal.SIGINT):
+def stop_at_step_7(task, folder, number=signal.SIGINT, **options):
     with pytest.MonkeyPatch.context() as monkeypatch, pytest.raises(KeyboardInterrupt):
         at_steps(monkeypatch, {7}, lambda loop: signal.raise_signal(number))
-        heedful.train(task, examples(task), output=folder, **OPTIONS)
+        heedful.train(task, examples(task), output=folder, **OPTIONS | options)
 
 
 def assert_same_as_unbroken(task, folder):
@@ -61,6 +61,26 @@ def test_changes_before_resuming_are_reported(tmp_path):
         heedful.train("tag", examples("tag", seed=5), output=tmp_path, resume=True, **OPTIONS)
     with pytest.raises(HeedfulError, match="budget changed"):
         heedful.train("tag", examples("tag"), output=tmp_path, resume=True, **OPTIONS | {"steps": 30})
+
+
+def test_a_model_tuned_in_its_own_folder_stays_until_the_run_ends(tmp_path):
+    base = heedful.train("tag", examples("tag"), output=tmp_path, **OPTIONS)
+    options = {"base": tmp_path, "config": None}
+    stop_at_step_7("classify", tmp_path, overwrite=True, **options)
+    assert heedful.load(tmp_path).task == "tag"
+    heedful.train("classify", examples("classify"), output=tmp_path, resume=True, **OPTIONS | options)
+    unbroken = heedful.train("classify", examples("classify"), **OPTIONS | options | {"base": base})
+    torch.testing.assert_close(
+        heedful.load(tmp_path).network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0
+    )
+
+
+def test_a_timed_run_resumes_on_a_slower_machine(tmp_path, monkeypatch):
+    options = {"steps": None, "time": "10m"}
+    stop_at_step_7("classify", tmp_path, **options)
+    monkeypatch.setattr("heedful.training.run.nominal_speed", lambda dtype, device: 1e6)
+    model = heedful.train("classify", examples("classify"), output=tmp_path, resume=True, **OPTIONS | options)
+    assert model.training["done"] == 1
 
 
 def spoil_gradient(loop):

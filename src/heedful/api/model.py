@@ -1,7 +1,7 @@
 """`heedful.load`, and the model that it returns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
@@ -55,8 +55,9 @@ def load(
 ) -> "Model":
     """Open a model folder, a Transformers folder or a Hugging Face Hub model."""
     set_threads(threads)
-    ready = precisions.load(str(name), precision, device, revision)
-    return Model(str(name), ready, lambda: ready, partial(open_checkpoint, str(name), revision))
+    where = name if isinstance(name, str) else Path(name)  # a path is never a name on the Hub
+    ready = precisions.load(where, precision, device, revision)
+    return Model(str(where), ready, lambda: ready, cache(partial(open_checkpoint, where, revision)))
 
 
 class Model:
@@ -151,21 +152,22 @@ class Model:
     ) -> dict[str, Any]:
         """The task's usual metrics, on files or a list of examples. Rows that cannot be read are under `problems`."""
         options = {name: value for name, value in {"beam": beam, "prefix": prefix}.items() if value is not None}
-        task = "translate" if options else self.task or "classify"
-        self.require(task)
+        self.require(task := self.task or "classify")
+        if options and task != "translate":
+            raise HeedfulError(f"{' and '.join(options)} can be given only to translate, and this model is to {task}.")
         dataset = read(task, data, Columns(text, label, source, target), self.languages)
         scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **options)
         return scores | ({"problems": [str(problem) for problem in dataset.problems]} if dataset.problems else {})
 
     def save(self, output: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a Heedful model folder."""
-        save(self.original(), Path(output), overwrite)
+        save(self.original(), Path(output).expanduser(), overwrite)
 
     def export(self, output: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a model that began as a Hugging Face checkpoint in that checkpoint's format."""
         from heedful.checkpoints.export import export  # only here, to keep start-up short
 
-        export(self.original(), Path(output), overwrite)
+        export(self.original(), Path(output).expanduser(), overwrite)
 
     def _predict(
         self, task: str, predict: Callable[[Checkpoint, list[str]], list[Result]], texts: str | Iterable[str]
@@ -173,6 +175,8 @@ class Model:
         self.require(task)
         if isinstance(texts, str):
             return predict(self.checkpoint, [texts])[0]
+        if not isinstance(texts, Iterable):
+            raise HeedfulError(f"The input is {texts!r:.60}, which is neither text nor a list of texts.")
         texts = list(texts)
         for number, text in enumerate(texts, 1):
             if not isinstance(text, str):

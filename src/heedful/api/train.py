@@ -66,7 +66,7 @@ def train(
         raise HeedfulError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
     if base is not None and (arch or preset):
         raise HeedfulError("A model given with --from has its own architecture, so --arch and --preset do not apply.")
-    folder, resumed = None if output is None else Path(output), None
+    folder, resumed = None if output is None else Path(output).expanduser(), None
     if resume:
         if folder is None:
             raise HeedfulError("To resume a run, give its folder as the output.")
@@ -83,7 +83,7 @@ def train(
     )
     examples = reported(read(task, data, columns, pair), "training", progress)
     pair = pair or examples.languages
-    if valid:
+    if valid is not None:
         training, validation = (
             examples.examples,
             reported(read(task, valid, columns, pair), "validation", progress).examples,

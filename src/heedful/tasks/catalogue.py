@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
-from heedful.data.examples import Labelled
 from heedful.errors import HeedfulError
 from heedful.tasks.classify import metrics as classify_metrics
 from heedful.tasks.classify.objective import ClassifyObjective
@@ -17,6 +16,7 @@ from heedful.tasks.tag.gold import tag_labels
 from heedful.tasks.tag.objective import TagObjective
 from heedful.tasks.translate import metrics as translate_metrics
 from heedful.tasks.translate.objective import TranslateObjective
+from heedful.text.tags import OUTSIDE
 
 Examples = Sequence[Any]
 
@@ -45,16 +45,18 @@ class Task:
     habits: Habits
     higher_is_better: bool = True
     labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
+    outside_labels: tuple[str, ...] = ()  # those that mean that there is nothing to find
     targets: Callable[[Examples], list[str]] = lambda examples: []  # texts to write, other than the inputs
     writes: bool = False
     decoding: Decoding = field(default_factory=Decoding)
 
-
-def _class_labels(examples: Sequence[Labelled]) -> list[str]:
-    labels = sorted({example.label for example in examples})
-    if len(labels) < 2:
-        raise HeedfulError(f"Every example has the label {labels[0]!r}. A classifier needs at least two labels.")
-    return labels
+    def labels_to_learn(self, examples: Examples) -> tuple[str, ...]:
+        labels = tuple(self.labels(examples))
+        if len(labels) == 1:
+            raise HeedfulError(
+                f"The training examples have only the label {labels[0]!r}. To {self.name} takes at least two labels."
+            )
+        return labels
 
 
 TASKS = {
@@ -76,6 +78,7 @@ TASKS = {
             "f1",
             Habits((3, 0), 2, 4, 16, 0.005, 2048, 2.0, least_dropout=0.2),
             labels=tag_labels,
+            outside_labels=OUTSIDE,
         ),
         Task(
             "classify",
@@ -83,7 +86,7 @@ TASKS = {
             classify_metrics.evaluate,
             "macro_f1",
             Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1),
-            labels=_class_labels,
+            labels=lambda examples: sorted({example.label for example in examples}),
         ),
         Task(
             "translate",

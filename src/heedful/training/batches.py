@@ -12,14 +12,13 @@ class Batches:
     """Rows of like length share a batch of about `tokens` tokens per side. A seed fixes every epoch's order."""
 
     def __init__(self, sizes: Integers, tokens: int, seed: int) -> None:
-        self.sizes, self.seed = sizes, seed
-        self.costs = sizes.mean(1)
+        self.costs, self.seed = sizes.mean(1), seed
         self.per_epoch = int(np.clip(round(self.costs.sum() / tokens), 1, len(sizes)))
 
     def epoch(self, number: int) -> list[Integers]:
         generator = np.random.default_rng([self.seed, number])
         # Blurred lengths mix the batches anew in each epoch, and keep a batch from holding one kind of text.
-        lengths = self.sizes.mean(1) * generator.uniform(0.85, 1.15, len(self.sizes))
+        lengths = self.costs * generator.uniform(0.85, 1.15, len(self.costs))
         order = lengths.argsort()
         filled = self.costs[order].cumsum()
         cuts = np.searchsorted(filled, filled[-1] * np.arange(1, self.per_epoch) / self.per_epoch, side="right")

@@ -36,7 +36,7 @@ def from_model(
 ) -> Start:
     if fixed := sorted(chosen.keys() - _SETTINGS):
         raise HeedfulError(f"{name} has a shape of its own, so {', '.join(fixed)} cannot be set with --from.")
-    labels = tuple(task.labels(examples))
+    labels = task.labels_to_learn(examples)
     able = base.task == task.name and set(labels) <= set(base.labels)
     if task.writes and able:
         _check_writable(base, name, task.targets(examples) or [input_text(example) for example in examples])

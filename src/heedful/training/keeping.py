@@ -21,7 +21,7 @@ class Keeper:
     loop: Loop
     terms: dict[str, Any]
     started: float
-    model: Callable[[], Checkpoint]
+    model: Callable[[], Checkpoint] | None  # None leaves the folder's model alone
     last_snapshot: float = field(default_factory=time.monotonic)
 
     def keep(self, stopping: bool) -> None:
@@ -29,7 +29,7 @@ class Keeper:
             return
         history, state, now = self.loop.history, self.loop.state(), time.monotonic()
         if stopping or sum(tensor.nbytes for tensor in state.values()) < _BYTES_PER_SECOND * (now - self.last_snapshot):
-            if history.best_step == history.steps:
+            if self.model is not None and history.best_step == history.steps:
                 save(self.model(), self.folder, overwrite=True)
             Snapshot(self.terms, now - self.started, history, state).write(self.folder)
             self.last_snapshot = time.monotonic()

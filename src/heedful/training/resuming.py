@@ -53,8 +53,9 @@ class Snapshot:
 
     def check_same(self, terms: Mapping[str, Any]) -> None:
         if changed := [name for name, value in terms.items() if self.terms.get(name) != value]:
+            what = "starting model" if changed[0] == "from" else changed[0]
             raise HeedfulError(
-                f"Cannot resume: the {changed[0]} changed since the run began. "
+                f"Cannot resume: the {what} changed since the run began. "
                 "Repeat the first command with --resume, or start again with --overwrite."
             )
 

@@ -1,6 +1,5 @@
 """One run from examples to a saved model: set up, train, compare with the starting point, record."""
 
-import random
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -27,8 +26,8 @@ from heedful.training.resuming import Snapshot, fingerprint
 from heedful.training.scratch import from_scratch
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
+from heedful.training.validation import affordable, can_rank_models
 
-_MOST_VALIDATED = 2000
 _MOST_LEFT_OUT = 0.2
 _CLOSING_SECONDS = 1.0  # for the last save, and for Python to exit
 _LEAST_SECONDS = 1.0
@@ -59,17 +58,20 @@ class Run:
             return self._execute()
 
     def _execute(self) -> Checkpoint:
-        texts = [*map(input_text, self.train)], self.task.targets(self.train)
-        characters = sum(len(text) for side in texts for text in side) // sum(map(bool, texts))
-        work = Workload(characters, self.budget, nominal_speed(self.dtype, self.device))
+        work = self._workload()
         start = self._start(work)
-        valid = self._validation_examples()
-        objectives = self._objective(start, self.train, "training"), self._objective(start, valid, "validation")
+        valid = affordable(self.valid, start, work, self.seed, self.progress)
+        if not can_rank_models(self.task, valid, start.checkpoint.labels, self.progress):
+            start = replace(start, recipe=replace(start.recipe, validations=1))
+        objectives = (
+            self._objective(start, self.train, "training", int(_MOST_LEFT_OUT * len(self.train))),
+            self._objective(start, valid, "validation", len(valid) - 1),
+        )
         batches = Batches(objectives[0].sizes, start.recipe.batch_tokens, self.seed)
         steps = work.step_limit(start.cost, start.recipe.batch_tokens, batches.per_epoch, start.most_epochs)
         self._announce(start, steps, batches, work)
 
-        terms = self._terms(start)
+        terms = self._terms(start, work)
         if self.resumed is not None:
             self.resumed.check_same(terms)
 
@@ -82,12 +84,27 @@ class Run:
             model = self._better_of(model, before, self._measure(model, valid))
         elif self.base is not None and history.best is not None:
             model = self._compared(model, history.best.name, history.validations[0]["value"], history.best.value)
-        if self.output is not None:
-            keep_result(self.output, model, history.done == 1)
-        self._conclude(history, steps, batches)
+        saved_to = self.output if history.done == 1 or not self._in_place else None
+        if saved_to is not None:
+            keep_result(saved_to, model, history.done == 1)
+        self._conclude(history, steps, batches, saved_to)
         if history.done < 1:
             raise KeyboardInterrupt
         return model
+
+    @property
+    def _in_place(self) -> bool:
+        """Whether the output is the starting model's folder. That model stays to the end, to resume from."""
+        if self.base is None or self.output is None:
+            return False
+        return Path(self.base[0]).expanduser().resolve() == self.output.resolve()
+
+    def _workload(self) -> Workload:
+        """A resumed run keeps its plan, whatever machine it is now on."""
+        texts = [*map(input_text, self.train)], self.task.targets(self.train)
+        characters = sum(len(text) for side in texts for text in side) // sum(map(bool, texts))
+        planned = self.resumed and self.resumed.terms.get("speed")
+        return Workload(characters, self.budget, planned or nominal_speed(self.dtype, self.device))
 
     def _train(
         self,
@@ -103,15 +120,19 @@ class Run:
         if self.resumed is not None:
             loop.restore(self.resumed.history, self.resumed.tensors)
             self.progress.note(f"Resuming after step {loop.history.steps:,}.")
-        keeper = Keeper(self.output, loop, terms, self.started, lambda: self._recorded(start, loop.history))
+        model = None if self._in_place else lambda: self._recorded(start, loop.history)
+        keeper = Keeper(self.output, loop, terms, self.started, model)
         loop.run(steps, deadline, keeper.keep)
         return loop.history
 
-    def _terms(self, start: Start) -> dict[str, Any]:
+    def _terms(self, start: Start, work: Workload) -> dict[str, Any]:
         data = {"training data": fingerprint(self.train), "validation data": fingerprint(self.valid)}
-        return {"task": self.task.name, "seed": self.seed, **data, "budget": asdict(self.budget), **start.record}
+        plan = {"budget": asdict(self.budget), "speed": work.speed}
+        return {"task": self.task.name, "seed": self.seed, **data, **plan, **start.record}
 
     def _start(self, work: Workload) -> Start:
+        if not self.task.targets(self.train[:1]) and any(map(self.chosen.get, ("target_vocabulary", "prefix"))):
+            raise HeedfulError("The settings target_vocabulary and prefix are for translation only.")
         if self.base is None:
             start = from_scratch(self.task, self.train, self.arch, work, self.chosen)
         else:
@@ -119,17 +140,14 @@ class Run:
         checkpoint = replace(start.checkpoint, languages=self.languages or start.checkpoint.languages)
         return replace(start, checkpoint=checkpoint)
 
-    def _validation_examples(self) -> Examples:
-        if len(self.valid) <= _MOST_VALIDATED:
-            return self.valid
-        self.progress.note(f"Validating on a random {_MOST_VALIDATED:,} of the {len(self.valid):,} examples given.")
-        return random.Random(self.seed).sample(self.valid, _MOST_VALIDATED)
-
-    def _objective(self, start: Start, examples: Examples, use: str) -> Objective:
+    def _objective(self, start: Start, examples: Examples, use: str, most_left_out: int) -> Objective:
         objective = self.task.objective(start.checkpoint, examples, start.recipe.label_smoothing)
         reasons = "; ".join(f"{count:,} ({reason})" for reason, count in objective.left_out.items())
-        if sum(objective.left_out.values()) > _MOST_LEFT_OUT * len(examples):
-            raise HeedfulError(f"Too many of the {len(examples):,} {use} examples cannot be used: {reasons}.")
+        if sum(objective.left_out.values()) > most_left_out:
+            remedy = " Split them into sentences, or raise `context` with --config." * (
+                self.task.writes and not self.base
+            )
+            raise HeedfulError(f"Too many of the {len(examples):,} {use} examples cannot be used: {reasons}.{remedy}")
         if reasons:
             self.progress.note(f"Left out of {use}: {reasons}.")
         return objective
@@ -176,7 +194,7 @@ class Run:
         run = {"seed": self.seed, "budget": asdict(self.budget), "precision": str(self.dtype).removeprefix("torch.")}
         return replace(start.checkpoint, training=start.record | sizes | run | asdict(history))
 
-    def _conclude(self, history: History, steps: int, batches: Batches) -> None:
+    def _conclude(self, history: History, steps: int, batches: Batches, saved_to: Path | None) -> None:
         best, finished = history.best, history.done == 1
         assert best is not None
         if history.skipped_steps:
@@ -187,6 +205,6 @@ class Run:
             f"{'Trained' if finished else 'Interrupted after'} {history.steps:,} steps "
             f"({history.steps / batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
             f"Best validation {best.name}: {best.value:.4f}, at step {history.best_step:,}."
-            + (f" Saved to {self.output}." if self.output else "")
+            + (f" Saved to {saved_to}." if saved_to else "")
             + (" Add --resume to go on." if self.output and not finished else "")
         )

@@ -25,7 +25,7 @@ def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workloa
     """Every architecture of a task gets the default one's vocabulary and, as nearly as it can, its size."""
     arch = architecture_name(task.name, arch)
     architecture, usual = (ARCHITECTURES[task.name][name] for name in (arch, architecture_name(task.name, None)))
-    labels = tuple(task.labels(examples))
+    labels = task.labels_to_learn(examples)
 
     def usual_size(settings: dict[str, Any]) -> int:
         sizes = Vocabulary(settings["vocabulary"], settings.get("target_vocabulary"), len(labels), START, END, CLS)
@@ -59,8 +59,6 @@ def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workloa
 
 
 def _tokenizers(inputs: list[str], targets: list[str], texts: Texts) -> tuple[Tokenizer, Tokenizer]:
-    if not targets and (texts.target_vocabulary or texts.prefix):
-        raise HeedfulError("The settings target_vocabulary and prefix are for translation only.")
     if texts.target_vocabulary:
         return train_tokenizer(inputs, texts.vocabulary), train_tokenizer(targets, texts.target_vocabulary)
     shared = train_tokenizer(inputs + targets, texts.vocabulary)

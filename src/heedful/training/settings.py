@@ -1,6 +1,7 @@
 """The settings of a run, and those of them that a user fixes with a preset or a TOML file."""
 
 import difflib
+import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -41,13 +42,14 @@ Config = str | PathLike[str] | Mapping[str, Any]
 _TYPES = {field.name: field.type for section in (Shape, Recipe, Texts) for field in fields(section)}
 _SHARES = ("dropout", "label_smoothing")
 _MAY_BE_ZERO = (*_SHARES, "weight_decay", "warmup_steps")
+_LEAST_CONTEXT = 4  # room for a text beside the tokens that a network puts around it
 
 
 def chosen_settings(preset: str | None, config: Config | None) -> dict[str, Any]:
     """The preset's settings with the user's on top, all checked."""
     if preset is not None and preset not in PRESETS:
         raise HeedfulError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
-    where, values = ("config", config or {}) if config is None or isinstance(config, Mapping) else _read(Path(config))
+    where, values = ("config", config or {}) if config is None or isinstance(config, Mapping) else _read(config)
     for name, value in values.items():
         if complaint := _complaint(name, value):
             raise HeedfulError(f"{where}: {complaint}.")
@@ -58,7 +60,8 @@ def of_section(section: type, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {field.name: settings[field.name] for field in fields(section) if field.name in settings}
 
 
-def _read(path: Path) -> tuple[str, Mapping[str, Any]]:
+def _read(name: str | PathLike[str]) -> tuple[str, Mapping[str, Any]]:
+    path = Path(name).expanduser()
     try:
         return str(path), tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -81,6 +84,10 @@ def _complaint(name: str, value: object) -> str | None:
         expected = {int: "a whole number", float: "a number", bool: "true or false", str: "a string"}[kind]  # type: ignore[index]
         return f"{name} must be {expected}, not {value!r}"
     if isinstance(value, int | float) and kind is not bool:
+        if not math.isfinite(value):
+            return f"{name} must be a finite number, not {value}"
+        if name == "context" and value < _LEAST_CONTEXT:
+            return f"{name} must be {_LEAST_CONTEXT} or more, not {value}"
         if not (value >= 0 if name in _MAY_BE_ZERO else value > 0):
             return f"{name} must be {'0 or more' if name in _MAY_BE_ZERO else 'more than 0'}, not {value}"
         if name in _SHARES and value >= 1:
