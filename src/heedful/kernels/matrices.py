@@ -77,7 +77,8 @@ class Matrix:
         mean, sizes = torch.zeros(shape.inputs), torch.ones(shape.inputs)
         if not shape.precise:
             mean = mean if inputs.mean is None else inputs.mean.float()
-            squares = sum((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
+            parts = ((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
+            squares = sum(parts, torch.zeros(shape.inputs))
             sizes = _balanced_sizes(sizes if inputs.spread is None else inputs.spread.float(), squares.sqrt())
         self.balance[:, : shape.inputs] = torch.stack([1 / sizes, -mean / sizes]).numpy()
 

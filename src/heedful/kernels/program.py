@@ -64,7 +64,7 @@ def _place(steps: Sequence[Step], ends: Sequence[Buffer]) -> tuple[dict[Buffer, 
 
 def _address(array: np.ndarray) -> int:
     """Several times as quick as `array.ctypes.data`, and it refuses an array with gaps."""
-    return ctypes.addressof(_NO_BYTES.from_buffer(array))
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
 
 
 def _word(argument: int | float | np.ndarray | None) -> int:

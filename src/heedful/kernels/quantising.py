@@ -55,7 +55,7 @@ def _rotate(vectors: list[Value]) -> list[Value]:
 
 
 def quantise_group(
-    floats: Pointer, rows: Value, start: Value, depth: Index, balance: Pointer, quantised: Pointer
+    floats: Pointer, rows: Value, start: Value, depth: Value, balance: Pointer, quantised: Pointer
 ) -> None:
     """Quantise, for a few rows, the group that begins at feature `start`. `floats` is `[rows, GROUP]`, and is spoilt.
 
@@ -81,7 +81,7 @@ def quantise_group(
         group, totals = floats + row * GROUP, Variable(filled(0.0).view(I32))
         for block in loop(0, size, BLOCK):
             rounded = [multiply_add(group.load(block + i), inverses[row], ROUNDER).view(I32) for i in BLOCK_VECTORS]
-            for i, whole in zip(BLOCK_VECTORS, rounded, strict=True):
-                (quantised + row * quantised_bytes(depth) + start).store(block + i, whole.to(I8))
+            for offset, whole in zip(BLOCK_VECTORS, rounded, strict=True):
+                (quantised + row * quantised_bytes(depth) + start).store(block + offset, whole.to(I8))
             totals += tree(Value.__add__, rounded)
         notes(row).view(I32)[1] = (lane_sum(totals) << 10 >> 10) * -128  # the rounder's own bits are all above these

@@ -1,5 +1,6 @@
 """A whole sequence at once, as two matrix products for each tile of queries."""
 
+import operator
 from collections.abc import Callable
 
 from heedful.kernels.attention.heads import Head, HeadForm
@@ -47,7 +48,7 @@ def attend_in_tiles(
     for top in loop(0, length, tile_rows):
         rows = minimum(tile_rows, length - top)
         reach = top + rows if form.causal else length
-        with when(tree(Value.__or__, [is_needed(top + minimum(row, rows - 1)) for row in range(tile_rows)])):
+        with when(tree(operator.or_, [is_needed(top + minimum(row, rows - 1)) for row in range(tile_rows)])):
             for row in loop(0, rows):
                 form.store_padded(queries + row * width, query_at(top + row))
             multiply_floats(rows, reach, form.width, queries, width, keys, LANES, LANES * width, scores, stride)
