@@ -55,11 +55,12 @@ def line_chart(
     points = [point for own in series for line in own.lines for point in line]
     lowest = 0 if from_zero else min(min(estimate.low, estimate.value) for _, estimate in points)
     y_ticks = ticks(lowest, max(max(estimate.high, estimate.value) for _, estimate in points))
+    x_labels: dict[float, str]
     if categories:
         x_labels, first, last = dict(enumerate(categories)), -0.4, len(categories) - 0.6
     else:
         x_ticks = ticks(0, max(x for x, _ in points))
-        x_labels, first, last = {x: _number(x) for x in x_ticks}, 0, x_ticks[-1]  # type: ignore[misc]
+        x_labels, first, last = {x: _number(x) for x in x_ticks}, 0, x_ticks[-1]
     bottom, right = _TOP + _PLOT_HEIGHT, _WIDTH - _RIGHT
 
     def across(x: float) -> float:

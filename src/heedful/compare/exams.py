@@ -6,21 +6,22 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from heedful.api.model import Model
-from heedful.blocks.layout import Layout, Tokens
+from heedful.api.model import GenerateOptions, Model
+from heedful.blocks.layout import Integers, Layout, Tokens
 from heedful.compare import metrics
-from heedful.compare.bootstrap import Metric
+from heedful.compare.bootstrap import Array, Metric
 from heedful.compare.material import BUILT_IN
 from heedful.data.examples import Document, Labelled, Pair, Tagged
 from heedful.data.split import input_text
 from heedful.networks.writer import Writer
 from heedful.tasks.generate.metrics import surprisal
+from heedful.tasks.next_token import token_scores
 from heedful.tasks.tag.gold import Gold
 from heedful.tasks.tag.metrics import entity_outcomes
 from heedful.text.tags import entity_spans
@@ -31,7 +32,7 @@ Result = TypeVar("Result")
 ENTITY_SEPARATOR = " · "
 _LENGTH_GROUPS, _SMALLEST_GROUP, _WARMING_INPUTS = 6, 30, 32
 _PASSAGES, _PROMPTS, _PROMPT_CHARACTERS, _WRITTEN_TOKENS = 200, 16, 40, 48
-_CONTEXTS = (1, 2, 3, 5, 9, 17, 33, 65)  # where each group of context lengths begins, and the last ends
+_CONTEXTS, _PROBED_TOKENS, _PROBED_AT_ONCE = (1, 2, 4, 8, 16, 32, 64), 1000, 100
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def exam_for(task: str, beam: int | None) -> Exam:
         sit = partial(_sequences, direction=BUILT_IN[task], beam=beam or 1)
         return Exam(sit, (metrics.RIGHT_LETTERS, metrics.RIGHT_SEQUENCES), "sequences", " ", "misplaced")
     return {
-        "generate": Exam(_generate, (metrics.BITS_PER_BYTE,), "tokens", None, "never"),
+        "generate": Exam(_generate, (metrics.BITS_PER_BYTE,), "written tokens", None, "never"),
         "tag": Exam(_tag, (metrics.ENTITY_F1,), "sentences", ENTITY_SEPARATOR),
         "classify": Exam(_classify, (metrics.MACRO_F1, metrics.ACCURACY), "texts", None),
         "translate": Exam(partial(_translate, beam=beam), (metrics.CHRF_PLUS, metrics.BLEU_SCORE), "sentences", " "),
@@ -151,20 +152,26 @@ def _generate(model: Model, test: Sequence[Document]) -> Answers:
     scored = np.stack([surprisal(network, documents, limit, overlap=limit // 2) / math.log(2), sizes], 1)
     passages = [part.sum(0).tolist() for part in np.array_split(scored, min(_PASSAGES, len(scored)))]
 
-    # Each row is read from its beginning, so its token at place n has n tokens of context.
-    length = min(_CONTEXTS[-1], len(sizes), limit)
-    rows = len(sizes) // length
-    cut = Tokens(documents.ids[: rows * length], Layout.of([length] * rows))
-    bits = surprisal(network, cut, limit, overlap=0) / math.log(2)
-    grid = np.stack([bits, sizes[: rows * length]], 1).reshape(rows, length, 2)
-    parts = {_span(a, min(b, length) - 1): grid[:, a:b].sum(1).tolist() for a, b in pairwise(_CONTEXTS) if a < length}
-    by_context = Breakdown("context", "By length of context", "tokens of context given", "bits_per_byte", parts)
-
     prompts, references = _prompts(texts)
-    write = partial(model.generate, max_tokens=_WRITTEN_TOKENS, temperature=0.8, seed=0)
-    results, seconds = _timed(write, prompts)
+    options: GenerateOptions = {"max_tokens": _WRITTEN_TOKENS, "temperature": 0.8, "seed": 0}
+    results, seconds = _timed(lambda texts: model.generate(texts, **options), prompts)
     outputs, speed = [result.text for result in results], sum(result.tokens for result in results) / seconds
-    return Answers(prompts, references, outputs, speed, {"bits_per_byte": passages}, [by_context])
+    return Answers(
+        prompts, references, outputs, speed, {"bits_per_byte": passages}, [_by_context(network, documents.ids, sizes)]
+    )
+
+
+def _by_context(network: Writer, ids: Integers, sizes: Array) -> Breakdown:
+    """The same tokens are scored again and again, with more and more of the text before them."""
+    contexts = [context for context in _CONTEXTS if 2 * context <= len(ids) and context <= network.config.output_limit]
+    places = np.unique(np.linspace(max(contexts, default=0), len(ids) - 1, _PROBED_TOKENS).astype(np.int64))
+    parts: dict[str, Counts] = {str(context): [] for context in contexts}
+    for context, some in product(contexts, np.array_split(places, math.ceil(len(places) / _PROBED_AT_ONCE))):
+        rows = Tokens(ids[some[:, None] + np.arange(-context, 0)].ravel(), Layout.of([context] * len(some)))
+        states = network(rows)[rows.layout.ends - 1]
+        nats, _ = token_scores(network.head, states, ids[some], network.config.writer.vocabulary)
+        parts[str(context)] += np.stack([nats.numpy(force=True) / math.log(2), sizes[some]], 1).tolist()
+    return Breakdown("context", "By length of context", "tokens of context given", "bits_per_byte", parts)
 
 
 def _prompts(texts: list[str]) -> tuple[list[str], list[str]]:
@@ -179,7 +186,7 @@ def _prompts(texts: list[str]) -> tuple[list[str], list[str]]:
     return prompts, references
 
 
-def _timed(predict: Callable[[Any], list[Result]], inputs: Sequence[Any]) -> tuple[list[Result], float]:
+def _timed(predict: Callable[[Sequence[Any]], list[Result]], inputs: Sequence[Any]) -> tuple[list[Result], float]:
     predict(inputs[:: max(len(inputs) // _WARMING_INPUTS, 1)])  # compiling the kernels is no part of the speed
     began = time.perf_counter()
     return predict(inputs), time.perf_counter() - began

@@ -30,7 +30,8 @@ class Outcome:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         breakdowns = [Breakdown(**breakdown) for breakdown in values["answers"]["breakdowns"]]
-        return cls(**values | {"answers": Answers(**values["answers"] | {"breakdowns": breakdowns})})
+        values = values | {"answers": Answers(**values["answers"] | {"breakdowns": breakdowns})}
+        return cls(**values)
 
 
 class Folder:

@@ -15,6 +15,8 @@ def plots(comparison: Comparison, exam: Exam) -> dict[str, str]:
     drawn = {f"quality-{key}": _quality(standings, metric) for key, metric in metrics.items()}
     for key, about in comparison.breakdowns.items():
         metric, lines = metrics[about["metric"]], {own.name: own.breakdowns[key] for own in standings}
+        if not lines[comparison.best]:  # a test text of one token has no context
+            continue
         drawn[f"by-{key}"] = _breakdown(lines, about["title"], about["axis"], _axis(metric))
         if len(standings) > 1 and not key.startswith("position"):
             lines = {own.name: own.breakdowns_from_best[key] for own in standings}

@@ -64,7 +64,7 @@ def report(comparison: Comparison, exam: Exam, plots: Mapping[str, str]) -> str:
         colours={own.name: colour(style) for style, own in enumerate(standings)},
         plots=lambda *prefixes: [svg for name, svg in plots.items() if name.startswith(prefixes)],
         pieces=lambda output, reference: marked_pieces(exam, output, reference),
-        shortened=lambda text: text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]} …",
+        shortened=_shortened,
         resamples=RESAMPLES,
     )
 
@@ -78,6 +78,10 @@ def marked_pieces(exam: Exam, output: str, reference: str) -> list[tuple[str, bo
         return [(piece, wanted[place : place + 1] != [piece]) for place, piece in enumerate(given)]
     known = set(map(_bare, wanted))
     return [(piece, _bare(piece) not in known) for piece in given]
+
+
+def _shortened(text: str) -> str:
+    return text[:_SHOWN_CHARACTERS].replace("\n", " ¶ ") + " …" * (len(text) > _SHOWN_CHARACTERS)
 
 
 def _bare(piece: str) -> str:
