@@ -23,7 +23,7 @@ SETTINGS = [
     Decoding(max_tokens=12, min_tokens=3),
     Decoding(max_tokens=7, temperature=1.3, top_k=0, top_p=0.8),
     replace(GREEDY, beam=3, max_tokens=9),
-    replace(GREEDY, beam=3, max_tokens=5),
+    replace(GREEDY, beam=3, max_tokens=5, beam_margin=0.3),
     replace(GREEDY, beam=2, no_repeat_ngram=2, forced_first=7, forced_last=1, banned=(0,)),
     replace(GREEDY, repetition_penalty=1.5),
 ]
@@ -110,6 +110,17 @@ def test_a_beam_wide_enough_finds_the_best_of_all_outputs(length_penalty, seed):
     best = [token for token in max(endings, key=score) if token != 1]
     decoding = Decoding(beam=128, max_tokens=4, length_penalty=length_penalty)
     assert alone(network, Request(decoding, [2])).tokens == best
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_margin_changes_nothing_and_a_narrow_one_is_greedy(seed):
+    network, source = network_that_ends(TRANSLATORS["transformer"]), random_rows([6], seed)[0]
+
+    def tokens(decoding, **changes):
+        return alone(network, Request(replace(decoding, **changes), [0], source)).tokens
+
+    assert tokens(GREEDY, beam=4, beam_margin=100) == tokens(GREEDY, beam=4)
+    assert tokens(GREEDY, min_tokens=10, beam=4, beam_margin=1e-4) == tokens(GREEDY, min_tokens=10)
 
 
 @pytest.mark.parametrize("changes", [{"temperature": 1e-6}, {"temperature": 1e-320}, {"top_k": 1}, {"top_p": 0}])

@@ -19,6 +19,7 @@ class Decoding:
     min_tokens: int = 0
     length_penalty: float = 1.0  # a finished beam's log-probability is divided by its length to this power
     early_stopping: bool = False  # stop as soon as `beam` outputs have finished
+    beam_margin: float = 0.0  # drop a beam whose log-probability is this far behind the best; 0 keeps all
     no_repeat_ngram: int = 0
     repetition_penalty: float = 1.0
     forced_first: int | None = None  # always the first token written

@@ -1,4 +1,4 @@
-"""Beam search, for many requests at once. It returns what Transformers' would."""
+"""Beam search, for many requests at once. Without a margin, it returns what Transformers' would."""
 
 from collections.abc import Sequence
 
@@ -47,6 +47,8 @@ class Beams(Search):
             scores, parents, tokens = (x.take(places) for x in (np.where(ending, NEVER, scores), parents, tokens))
         self.running, parents, tokens = scores[:, :beam], parents[:, :beam], tokens[:, :beam]
 
+        if self.decoding.beam_margin:
+            self._prune(penalty)
         outputs = []
         hopeful = self._hopeful(penalty)
         if not hopeful.all():
@@ -89,6 +91,12 @@ class Beams(Search):
             at_limit = rows.length[row] + 1 == rows.limit[row]
             self.best[request] = self.output(request, [*rows.written(row), int(token)], at_limit)
         self.finished = np.sort(np.concatenate([self.finished, scores], 1))[:, : -self.decoding.beam - 1 : -1]
+
+    def _prune(self, penalty: Scores) -> None:
+        """Drop the beams that are far behind the leader, or twice as far behind a finished output's pace."""
+        margin = self.decoding.beam_margin
+        least = np.maximum(self.running[:, 0] - margin, self.finished[:, 0] * penalty - 2 * margin)
+        self.running = np.where(self.running < least[:, None], NEVER, self.running)
 
     def _hopeful(self, penalty: Scores) -> NDArray[np.bool_]:
         """Which requests go on: those whose best beam, if it ended as it is, would be among the best finished."""

@@ -78,6 +78,8 @@ class Drafting(Sampling):
         """As many of the likeliest drafts as promise the most tokens a second."""
         rows, costs = self.rows, self.pace.costs.tolist()
         drafts: list[Draft] = [[] for _ in self.requests]
+        if self.pace.needs_plain_step:
+            return drafts
         offers, places = [], [column.tolist() for column in (rows.length, rows.limit, rows.start)]
         for row, (length, limit, start) in enumerate(zip(*places, strict=True)):
             room = min(limit - 1 - length, start + self.config.output_limit - length, MOST_TOKENS - len(drafts))
@@ -108,7 +110,8 @@ class Drafting(Sampling):
         return repeats
 
     def _with_drafts(self, feed: Feed) -> Feed:
-        rows, ids, owners, ends = self.rows, [], [], []
+        rows, ids, owners = self.rows, [], []
+        ends: list[int] = []
         for row, (newest, length) in enumerate(zip(feed.ids.tolist(), rows.length.tolist(), strict=True)):
             tokens = [token for token, _ in self.drafts[row]]
             rows.make_room(length + len(tokens) + 1)

@@ -37,6 +37,7 @@ def check_decoding(decoding: Decoding) -> None:
     for name in ("min_tokens", "top_k", "no_repeat_ngram"):
         check_whole(name, getattr(decoding, name), 0, MOST_TOKENS)
     _check_real("temperature", decoding.temperature, "0 or more", lambda value: value >= 0)
+    _check_real("beam_margin", decoding.beam_margin, "0 or more", lambda value: value >= 0)
     _check_real("top_p", decoding.top_p, "from 0 to 1", lambda value: 0 <= value <= 1)
     _check_real("repetition_penalty", decoding.repetition_penalty, "above 0", lambda value: value > 0)
     _check_real("length_penalty", decoding.length_penalty, "from -10 to 10", lambda value: abs(value) <= 10)

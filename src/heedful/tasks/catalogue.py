@@ -96,7 +96,7 @@ TASKS = {
             Habits((3, 2), 2, 8, 60, 0.03, 3000, 2.0, label_smoothing=0.1),
             targets=lambda pairs: [pair.target for pair in pairs],
             writes=True,
-            decoding=Decoding(beam=4),
+            decoding=Decoding(beam=4, beam_margin=1.5),
         ),
     )
 }

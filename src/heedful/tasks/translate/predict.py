@@ -72,7 +72,6 @@ def _translate_sentences(
     strict = replace(
         decoding,
         no_repeat_ngram=min(decoding.no_repeat_ngram or 3, 3),
-        repetition_penalty=max(decoding.repetition_penalty, 1.2),
         min_tokens=max(decoding.min_tokens, 1 + (decoding.forced_first is not None)),
     )
     translations: dict[str, Translation] = {}
