@@ -36,8 +36,8 @@ class Pipeline:
 
     def run(self, predict: Callable[[list[str]], list[Any]]) -> None:
         size = _GENERATION_CHUNK if self.task == "generate" else _CHUNK
-        live = not self.texts and not (self.source and self.source.is_file())
-        if live and self.source is None and sys.stdin.isatty():
+        live = not self.texts and self.source is None
+        if live and sys.stdin.isatty():
             _note("Type one text a line. Ctrl-D ends.")
         flagged = 0
         with (

@@ -100,8 +100,7 @@ def _text_column(table: Table, choice: str | int | None) -> int:
         return table.find(choice, "text")
     named = names.best_named(table.header or [], "text") if table.width > 1 else [0]
     if len(named) != 1:
-        listed = ", ".join(table.describe(column) for column in range(min(table.width, 30)))
-        raise HeedfulError(f"{table.name} is a table with columns {listed}. Choose the one to read with --text COL.")
+        raise HeedfulError(f"{table.name} is a table with columns {table.describe_all()}. Choose one with --text COL.")
     return named[0]
 
 

@@ -36,6 +36,9 @@ class Table:
         title = self.header[column].strip() if self.header else ""
         return f"{column + 1} ({title!r})" if title else str(column + 1)
 
+    def describe_all(self) -> str:
+        return ", ".join(map(self.describe, range(min(self.width, 30))))
+
     def find(self, choice: str | int, flag: str) -> int:
         """The column that the user chose, by header or by number from 1."""
         wanted, header = str(choice), self.header or []
@@ -47,8 +50,7 @@ class Table:
         if len(matches) == 1:
             return matches[0]
         cause = "names more than one column" if matches else "is not a column"
-        listed = ", ".join(self.describe(column) for column in range(min(self.width, 30)))
-        raise HeedfulError(f"{self.name}: --{flag} {wanted} {cause}. The columns are {listed}.")
+        raise HeedfulError(f"{self.name}: --{flag} {wanted} {cause}. The columns are {self.describe_all()}.")
 
 
 def check_width(name: str, width: int) -> None:
