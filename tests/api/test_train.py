@@ -120,9 +120,18 @@ def test_a_model_knows_its_task():
         model.classify(["red cat", None])
     with pytest.raises(HeedfulError, match="The input is nan"):
         model.classify(float("nan"))
+    with pytest.raises(HeedfulError, match="whole table"):
+        model.classify({"text": ["red cat"]})
     with pytest.raises(HeedfulError, match="beam can be given only to translate"):
         model.evaluate(examples("classify"), beam=2)
     assert model.classify([]) == []
+
+
+def test_scores_say_how_their_file_was_read(tmp_path):
+    (tmp_path / "test.csv").write_text("text,label\nred cat,cat\nbig dog,no cat\nblue cat,\n")
+    scores = train("classify").evaluate(tmp_path / "test.csv")
+    assert "label" in " ".join(scores["notes"])
+    assert "line 4" in scores["problems"][0]
 
 
 def test_tags_without_any_entity_are_refused():

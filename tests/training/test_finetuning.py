@@ -23,6 +23,15 @@ def test_other_labels_get_a_new_head_and_the_base_is_untouched(trained):
     torch.testing.assert_close(trained["tag"].network.state_dict(), before, rtol=0, atol=0)
 
 
+def test_a_new_head_is_never_kept_untrained(trained):
+    data = examples("classify")
+    opposite = [(text, "cat" if label != "cat" else "no cat") for text, label in data]
+    config = {"learning_rate": 0.003, "validations": 1}
+    model = heedful.train("classify", data, valid=opposite, base=trained["tag"], steps=60, config=config, quiet=True)
+    assert model.training["after"] < model.training["before"]
+    assert model.training["best_step"] == 60
+
+
 def test_scores_before_and_after_are_reported(trained, capsys):
     text = [examples("generate")[0].replace("lives", "Agra")]
     model = heedful.train("generate", text, base=trained["generate"], steps=30)

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -81,6 +82,15 @@ def test_a_timed_run_resumes_on_a_slower_machine(tmp_path, monkeypatch):
     monkeypatch.setattr("heedful.training.run.nominal_speed", lambda dtype, device: 1e6)
     model = heedful.train("classify", examples("classify"), output=tmp_path, resume=True, **OPTIONS | options)
     assert model.training["done"] == 1
+
+
+def test_compiling_costs_none_of_a_time_budget(monkeypatch):
+    compiling, monotonic = [], time.monotonic
+    monkeypatch.setattr("heedful.training.machine.compile_seconds", compiling)
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(compiling))
+    at_steps(monkeypatch, {1}, lambda loop: compiling.append(7200))
+    record = heedful.train("classify", examples("classify"), **OPTIONS | {"steps": None, "time": "1h"}).training
+    assert record["steps"] == 300
 
 
 def spoil_gradient(loop):

@@ -1,6 +1,6 @@
 """`heedful.load`, and the model that it returns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -157,7 +157,8 @@ class Model:
             raise HeedfulError(f"{' and '.join(options)} can be given only to translate, and this model is to {task}.")
         dataset = read(task, data, Columns(text, label, source, target), self.languages)
         scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **options)
-        return scores | ({"problems": [str(problem) for problem in dataset.problems]} if dataset.problems else {})
+        reading = {"notes": dataset.notes, "problems": [str(problem) for problem in dataset.problems]}
+        return scores | {name: lines for name, lines in reading.items() if lines}
 
     def save(self, output: str | PathLike[str], overwrite: bool = False) -> None:
         """Write a Heedful model folder."""
@@ -177,6 +178,8 @@ class Model:
             return predict(self.checkpoint, [texts])[0]
         if not isinstance(texts, Iterable):
             raise HeedfulError(f"The input is {texts!r:.60}, which is neither text nor a list of texts.")
+        if hasattr(texts, "columns") or isinstance(texts, Mapping):  # iterating would give only the columns' names
+            raise HeedfulError("The input is a whole table. Give its column of texts.")
         texts = list(texts)
         for number, text in enumerate(texts, 1):
             if not isinstance(text, str):

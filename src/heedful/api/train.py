@@ -18,7 +18,7 @@ from heedful.inference.precision import choose_device
 from heedful.kernels.threads import set_threads
 from heedful.tasks.catalogue import TASKS
 from heedful.training.budget import Budget
-from heedful.training.machine import training_dtype
+from heedful.training.machine import clock, training_dtype
 from heedful.training.progress import Progress
 from heedful.training.resuming import Snapshot
 from heedful.training.run import Run
@@ -59,7 +59,7 @@ def train(
     The options are those of `heedful train`, with `base` for `--from`. `config` may also be a dict, and `time` a
     number of seconds, which count from `started` (by `time.monotonic`) or else from this call.
     """
-    started = monotonic() if started is None else started
+    started = clock() - (0 if started is None else monotonic() - started)
     budget, chosen, place = Budget.of(time, steps, epochs), chosen_settings(preset, config), choose_device(device)
     dtype, progress = training_dtype(precision, place), Progress(quiet)
     if not 0 <= seed < 2**63:

@@ -6,6 +6,7 @@ import hashlib
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ ENTRY = "entry"  # the one function that a module exports
 Emitter = Callable[[ir.Module], None]
 
 _loaded: dict[str, tuple[int, llvm.ExecutionEngine]] = {}
+compile_seconds: list[float] = []  # for each module that this process found in no cache
 
 
 def target_machine(isa: InstructionSet, triple: str) -> llvm.TargetMachine:
@@ -52,8 +54,10 @@ def address_of(name: str, emit: Emitter, isa: InstructionSet) -> int:
         code = _read(path)
         if code is None:
             _announce()
+            began = time.monotonic()
             code = machine.emit_object(optimised(emit, isa, machine))
             _write(path, code)
+            compile_seconds.append(time.monotonic() - began)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()

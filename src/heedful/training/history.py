@@ -1,6 +1,6 @@
 """The record of a run, which its model keeps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from heedful.tasks.objective import Score
@@ -22,16 +22,16 @@ class History:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"best": values["best"] and Score(**values["best"])})
+        return replace(cls(**values), best=Score(**values["best"]) if values["best"] else None)
 
     def add_loss(self, loss: float) -> None:
         self.loss = loss if self.loss is None else self.loss + (loss - self.loss) * max(0.03, 2 / (self.steps + 2))
 
-    def add_validation(self, score: Score) -> bool:
+    def add_validation(self, score: Score, may_keep: bool) -> bool:
         """Whether the score is the best so far."""
         when = {"step": self.steps, "seconds": round(self.seconds, 2), "training_loss": self.loss}
         self.validations.append(when | {"loss": score.loss, "metric": score.name, "value": score.value})
-        if self.best is not None and score.merit <= self.best.merit:
+        if not may_keep or (self.best is not None and score.merit <= self.best.merit):
             return False
         self.best, self.best_step = score, self.steps
         return True

@@ -1,6 +1,5 @@
 """What a run writes to its folder while it goes on, so that a crash loses little."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.folder import save
 from heedful.training import resuming
 from heedful.training.loop import Loop
+from heedful.training.machine import clock
 from heedful.training.resuming import Snapshot
 
 _BYTES_PER_SECOND = 10e6  # of the run's time: writing a large state too often would slow the run
@@ -22,17 +22,17 @@ class Keeper:
     terms: dict[str, Any]
     started: float
     model: Callable[[], Checkpoint] | None  # None leaves the folder's model alone
-    last_snapshot: float = field(default_factory=time.monotonic)
+    last_snapshot: float = field(default_factory=clock)
 
     def keep(self, stopping: bool) -> None:
         if self.folder is None:
             return
-        history, state, now = self.loop.history, self.loop.state(), time.monotonic()
+        history, state, now = self.loop.history, self.loop.state(), clock()
         if stopping or sum(tensor.nbytes for tensor in state.values()) < _BYTES_PER_SECOND * (now - self.last_snapshot):
             if self.model is not None and history.best_step == history.steps:
                 save(self.model(), self.folder, overwrite=True)
             Snapshot(self.terms, now - self.started, history, state).write(self.folder)
-            self.last_snapshot = time.monotonic()
+            self.last_snapshot = clock()
 
 
 def keep_result(folder: Path, model: Checkpoint, finished: bool) -> None:

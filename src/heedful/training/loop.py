@@ -2,7 +2,6 @@
 
 import copy
 import math
-import time
 from collections.abc import Callable, Mapping
 
 import torch
@@ -14,7 +13,7 @@ from heedful.errors import HeedfulError
 from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
 from heedful.training.history import History
-from heedful.training.machine import reused_memory, stop_requests
+from heedful.training.machine import clock, reused_memory, stop_requests
 from heedful.training.optimiser import Optimiser
 from heedful.training.progress import Progress
 from heedful.training.start import Start
@@ -54,14 +53,14 @@ class Loop:
         """
         history = self.history
         with reused_memory(), stop_requests() as stop, self.progress:
-            began, done_at_first = time.monotonic(), history.done
-            if self.start.pretrained and history.best is None:
-                self._validate()
-            pause = paused = time.monotonic() - began
+            began, done_at_first = clock(), history.done
+            if self.start.pretrained and not history.validations:
+                self._validate(may_keep=self.start.able)  # a new head is right only by chance
+            pause = paused = clock() - began
             for rows in self.batches.after(history.steps):
                 before = history.done
                 self._step(rows, self._schedule(steps))
-                now = time.monotonic()
+                now = clock()
                 time_used = 0 if deadline is None else (now - began) / max(deadline - pause - began, 1e-3)
                 history.done = min(
                     max(history.steps / steps, done_at_first + (1 - done_at_first) * time_used, before), 1
@@ -72,7 +71,7 @@ class Loop:
                 if self._validation_due(before) and (deadline is None or paused < _PAUSED_SHARE * (now - began)):
                     self._validate()
                     keep(False)
-                    pause = time.monotonic() - now
+                    pause = clock() - now
                     paused += pause
                 if stop:
                     keep(True)
@@ -102,7 +101,7 @@ class Loop:
         return int(self.history.done * validations) > int(done_before * validations)
 
     def _step(self, rows: Integers, schedule: float) -> None:
-        history, began = self.history, time.monotonic()
+        history, began = self.history, clock()
         loss = self.train.loss(self.working if self.working.training else self.working.train(), rows)
         loss.backward()
         if self.optimiser.step(schedule) and math.isfinite(value := loss.item()):
@@ -118,16 +117,16 @@ class Loop:
                 )
         history.steps += 1
         history.tokens += int(self.train.sizes[rows].sum())
-        history.seconds += time.monotonic() - began
+        history.seconds += clock() - began
 
     @torch.no_grad()
-    def _validate(self) -> None:
+    def _validate(self, may_keep: bool = True) -> None:
         """Score the network, and keep its weights if they are the best so far."""
         with torch.random.fork_rng(devices=[]):  # validating more or less often must not change what is learnt
             score = self.valid.score(self.working.eval())
             if not math.isfinite(score.loss):
                 raise HeedfulError(f"Training diverged by step {self.history.steps}. Try a lower learning_rate.")
-            if self.history.add_validation(score):
+            if self.history.add_validation(score, may_keep):
                 _copy_into(self.best_weights, self.optimiser.masters)
             self.progress.validated(self.history, score, lambda: self.valid.sample(self.working))
 

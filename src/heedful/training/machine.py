@@ -1,15 +1,17 @@
-"""Fitting a run to the machine: its number format, its likely speed, its allocator and its signals."""
+"""Fitting a run to the machine: its number format, its likely speed, its clock, its allocator and its signals."""
 
 import ctypes
 import platform
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from heedful.errors import HeedfulError
+from heedful.kernels.compiler import compile_seconds
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -34,6 +36,11 @@ def nominal_speed(dtype: torch.dtype, device: torch.device) -> float:
         return 2e12
     per_core = 4.5e10 if dtype == torch.bfloat16 else 2e10
     return 2 * per_core * (torch.get_num_threads() / 2) ** 0.75
+
+
+def clock() -> float:
+    """Seconds, as a run counts them: compiling kernels, which a machine does only once, takes none."""
+    return time.monotonic() - sum(compile_seconds)
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class Progress:
     def validated(self, history: History, score: Score, sample: Callable[[], str]) -> None:
         if self.console.quiet:
             return
-        best = history.best_step == history.steps
+        best = history.best is score
         parts = [f"step {history.steps:,}", f"valid {score.name} {score.value:.4f}{' (best)' * best}", self.status]
         self.note(" · ".join(filter(None, parts)))
         text = sample()

@@ -1,6 +1,5 @@
 """One run from examples to a saved model: set up, train, compare with the starting point, record."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -20,7 +19,7 @@ from heedful.training.finetuning import from_model
 from heedful.training.history import History
 from heedful.training.keeping import Keeper, keep_result
 from heedful.training.loop import Loop
-from heedful.training.machine import nominal_speed
+from heedful.training.machine import clock, nominal_speed
 from heedful.training.progress import Progress
 from heedful.training.resuming import Snapshot, fingerprint
 from heedful.training.scratch import from_scratch
@@ -39,7 +38,7 @@ class Run:
     train: Examples
     valid: Examples
     budget: Budget
-    started: float  # by `time.monotonic`; a time budget counts from here
+    started: float  # by `clock`; a time budget counts from here
     seed: int
     chosen: Mapping[str, Any]
     arch: str | None
@@ -75,9 +74,9 @@ class Run:
         if self.resumed is not None:
             self.resumed.check_same(terms)
 
-        measuring = time.monotonic()
+        measuring = clock()
         before = self._measure(start.checkpoint, valid) if start.able else None
-        deadline = self._deadline(reserve=time.monotonic() - measuring)
+        deadline = self._deadline(reserve=clock() - measuring)
         history = self._train(start, objectives, batches, terms, steps, deadline)
         model = self._recorded(start, history)
         if before is not None:
@@ -167,7 +166,7 @@ class Run:
             return None
         deadline, soonest = (
             self.started + self.budget.seconds - reserve - _CLOSING_SECONDS,
-            time.monotonic() + _LEAST_SECONDS,
+            clock() + _LEAST_SECONDS,
         )
         if deadline < soonest:
             self.progress.note("Setting up took nearly all of the time given, so this run will go over it.")
@@ -203,7 +202,7 @@ class Run:
             self.progress.note("Finished early: more passes over this data would only overfit.")
         self.progress.note(
             f"{'Trained' if finished else 'Interrupted after'} {history.steps:,} steps "
-            f"({history.steps / batches.per_epoch:.1f} epochs) in {duration(time.monotonic() - self.started)}. "
+            f"({history.steps / batches.per_epoch:.1f} epochs) in {duration(clock() - self.started)}. "
             f"Best validation {best.name}: {best.value:.4f}, at step {history.best_step:,}."
             + (f" Saved to {saved_to}." if saved_to else "")
             + (" Add --resume to go on." if self.output and not finished else "")

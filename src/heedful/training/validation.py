@@ -19,8 +19,8 @@ _LABELS_SHOWN = 10
 
 def affordable(examples: Examples, start: Start, work: Workload, seed: int, progress: Progress) -> Examples:
     """All of the examples, or a random part where all would take too long."""
-    sample = random.Random(seed).sample(examples, min(len(examples), _MOST_EXAMPLES))
-    sample = _first_characters(sample, _most_characters(start, work))
+    shuffled = random.Random(seed).sample(examples, min(len(examples), _MOST_EXAMPLES))
+    sample = _first_characters(shuffled, _most_characters(start, work))
     if (kept := _characters(sample)) == (given := _characters(examples)):
         return examples
     progress.note(f"To save time, validating on a part of the examples given: {kept:,} of {given:,} characters.")
