@@ -23,6 +23,15 @@ def test_other_labels_get_a_new_head_and_the_base_is_untouched(trained):
     torch.testing.assert_close(trained["tag"].network.state_dict(), before, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("names", [("0", "1"), ("CAT", "NO CAT")])
+def test_labels_that_are_only_spelt_otherwise_keep_the_head(names):
+    base = heedful.train("classify", examples("classify"), steps=80, config=TINY, quiet=True)
+    data = [(text, names[label != "cat"]) for text, label in examples("classify", seed=1)]
+    model = heedful.train("classify", data, base=base, steps=1, quiet=True)
+    assert model.labels == names
+    assert model.evaluate(data)["accuracy"] > 0.9
+
+
 def test_a_new_head_is_never_kept_untrained(trained):
     data = examples("classify")
     opposite = [(text, "cat" if label != "cat" else "no cat") for text, label in data]

@@ -58,6 +58,8 @@ def test_resuming_in_a_new_process(tmp_path):
 
 def test_changes_before_resuming_are_reported(tmp_path):
     stop_at_step_7("tag", tmp_path)
+    with pytest.raises(HeedfulError, match="Go on with --resume"):
+        heedful.train("tag", examples("tag"), output=tmp_path, **OPTIONS)
     with pytest.raises(HeedfulError, match="training data changed"):
         heedful.train("tag", examples("tag", seed=5), output=tmp_path, resume=True, **OPTIONS)
     with pytest.raises(HeedfulError, match="budget changed"):

@@ -20,7 +20,7 @@ from heedful.tasks.catalogue import TASKS
 from heedful.training.budget import Budget
 from heedful.training.machine import clock, training_dtype
 from heedful.training.progress import Progress
-from heedful.training.resuming import Snapshot
+from heedful.training.resuming import Snapshot, check_no_stopped_run
 from heedful.training.run import Run
 from heedful.training.settings import Config, chosen_settings
 
@@ -73,6 +73,8 @@ def train(
         resumed = Snapshot.read(folder)
         budget = resumed.budget if budget == Budget() else budget
         started -= resumed.seconds_spent
+    elif folder is not None and not overwrite:
+        check_no_stopped_run(folder)
     if folder is not None:
         check_destination(folder, overwrite or resume)
     set_threads(threads)

@@ -46,6 +46,7 @@ class Task:
     higher_is_better: bool = True
     labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
     outside_labels: tuple[str, ...] = ()  # those that mean that there is nothing to find
+    match_labels: Callable[[set[str], Sequence[str]], dict[str, str]] = lambda names, labels: {}  # to a model's own
     targets: Callable[[Examples], list[str]] = lambda examples: []  # texts to write, other than the inputs
     writes: bool = False
     decoding: Decoding = field(default_factory=Decoding)
@@ -87,6 +88,7 @@ TASKS = {
             "macro_f1",
             Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1),
             labels=lambda examples: sorted({example.label for example in examples}),
+            match_labels=classify_metrics.match_labels,
         ),
         Task(
             "translate",

@@ -37,6 +37,9 @@ def from_model(
     if fixed := sorted(chosen.keys() - _SETTINGS):
         raise HeedfulError(f"{name} has a shape of its own, so {', '.join(fixed)} cannot be set with --from.")
     labels = task.labels_to_learn(examples)
+    renamed = {own: given for given, own in task.match_labels(set(labels), base.labels).items()}
+    if base.task == task.name and renamed.keys() == set(base.labels):  # the same labels, such as 0 for NEGATIVE
+        base = replace(base, labels=tuple(renamed[label] for label in base.labels))
     able = base.task == task.name and set(labels) <= set(base.labels)
     if task.writes and able:
         _check_writable(base, name, task.targets(examples) or [input_text(example) for example in examples])

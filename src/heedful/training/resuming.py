@@ -60,6 +60,11 @@ class Snapshot:
             )
 
 
+def check_no_stopped_run(folder: Path) -> None:
+    if current(folder, FILE).is_file():
+        raise HeedfulError(f"{folder} holds an unfinished run. Go on with --resume, or start again with --overwrite.")
+
+
 def fingerprint(examples: Sequence[object]) -> str:
     digest = hashlib.blake2b(digest_size=16)
     for example in examples:

@@ -186,7 +186,7 @@ class Run:
         if after >= before if self.task.higher_is_better else after <= before:
             return tuned
         self.progress.note("Training did not help, so the model is kept as it was.")
-        return replace(self.base[1], decoding=tuned.decoding, languages=tuned.languages)
+        return replace(self.base[1], labels=tuned.labels, decoding=tuned.decoding, languages=tuned.languages)
 
     def _recorded(self, start: Start, history: History) -> Checkpoint:
         sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}

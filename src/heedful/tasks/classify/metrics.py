@@ -16,7 +16,7 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Labelled]) -> dict[str, 
     if not examples:
         raise HeedfulError("there are no examples to evaluate on")
     names = {example.label for example in examples}
-    read_as = _match_labels(names, checkpoint.labels)
+    read_as = match_labels(names, checkpoint.labels)
     gold = [read_as.get(example.label, example.label) for example in examples]
     predicted = [result.label for result in classify(checkpoint, [example.text for example in examples])]
     outcomes = list(zip(gold, predicted, strict=True))
@@ -37,7 +37,7 @@ def macro_f1(gold: Sequence[str], predicted: Sequence[str | None]) -> float:
     return fmean(scores["f1"] for scores in per_label(zip(gold, predicted, strict=True)).values())
 
 
-def _match_labels(names: set[str], labels: Sequence[str]) -> dict[str, str]:
+def match_labels(names: set[str], labels: Sequence[str]) -> dict[str, str]:
     """A file that shares no label with the model may give all of them in another case, or by number from 0."""
     if names.isdisjoint(labels):
         spellings = [{label.casefold(): label for label in labels}]
