@@ -56,7 +56,7 @@ def _choose(arguments: argparse.Namespace) -> list[tuple[Work, Inputs]]:
     own = [work for work in works if work.unit == WORDS]
     if own and arguments.translator:
         folder = str(arguments.translator.resolve(strict=True))
-        languages = tuple(heedful.load(folder, precision="float32").languages or ())
+        languages = tuple(heedful.load(folder, precision="float32").languages or ("en", "hi"))
         if languages not in (("en", "de"), ("en", "hi")):
             raise heedful.HeedfulError("--translator needs a model from English to German or Hindi")
         chosen += [(replace(work, model=folder), read_inputs(work, arguments.data, languages[1])) for work in own]

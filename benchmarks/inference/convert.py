@@ -71,7 +71,8 @@ def for_openvino(checkpoint: Path, task: str, output: Path, data: Path) -> None:
     sentences = [text for text, _ in read_examples(task, data, "valid")]
     sentences = sentences[:: max(1, len(sentences) // CALIBRATION_SENTENCES)]
     calibration = nncf.Dataset([encoder.pad([encoding]) for encoding in encoder.encode(sentences)])
-    plain = openvino.convert_model(_Logits(checkpoint, task, "sdpa"), example_input=_example(checkpoint, task))
+    network = _LogitsWithAdditiveMask(checkpoint, task, "sdpa")
+    plain = openvino.convert_model(network, example_input=_example(checkpoint, task))
     quantised = nncf.quantize(plain, calibration, model_type=nncf.ModelType.TRANSFORMER)
     openvino.save_model(quantised, output / "model.xml", compress_to_fp16=False)
 
@@ -84,6 +85,13 @@ class _Logits(torch.nn.Module):
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
         return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+
+
+class _LogitsWithAdditiveMask(_Logits):
+    """OpenVINO is faster with a ready additive mask. ONNX Runtime fuses attention only with Transformers' own."""
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        return super().forward(input_ids, (1.0 - attention_mask.unsqueeze(1).unsqueeze(2).float()) * -10000.0)
 
 
 def _example(checkpoint: Path, task: str) -> dict[str, torch.Tensor]:

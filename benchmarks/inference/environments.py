@@ -55,10 +55,12 @@ PEERS = {
 TITLES = {"heedful": "Heedful"} | {name: peer.title for name, peer in PEERS.items()}
 
 
-def variables() -> dict[str, str]:
+def variables(engine: str = "") -> dict[str, str]:
     """The environment variables of every process that we start."""
     # Passive waiting slows every engine that uses OpenMP, so none inherits the caller's choice.
-    return {name: value for name, value in os.environ.items() if not name.startswith("OMP_")} | VARIABLES
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
+    # CTranslate2's heads run in numpy, whose spinning threads would take the cores from it.
+    return inherited | VARIABLES | ({"OPENBLAS_NUM_THREADS": "1"} if engine == "ctranslate2" else {})
 
 
 def python_of(engine: str) -> Path:

@@ -35,7 +35,7 @@ class Worker:
         self.process = subprocess.Popen(
             [python, "-m", __name__, module, json.dumps(asdict(job), default=str)],
             cwd=PROJECT,
-            env=variables(),
+            env=variables(module),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,

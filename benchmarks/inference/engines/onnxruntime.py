@@ -10,7 +10,6 @@ import onnxruntime_genai as genai
 from ..workloads import TEMPERATURE, TOP_K, Job, Predict
 from .encoding import Batch, Encoder
 
-SIDE_BY_SIDE = True
 BATCH_TOKENS = 256
 
 
@@ -43,12 +42,11 @@ def _generator(job: Job) -> Predict:
 
 def _encoder(job: Job) -> Predict:
     """A file goes fastest as one batch for each core; one sentence needs all the cores."""
-    side_by_side = job.work.batched and SIDE_BY_SIDE
     settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1 if side_by_side else job.threads
+    settings.intra_op_num_threads = 1 if job.work.batched else job.threads
     session = onnxruntime.InferenceSession(job.folder / "model.onnx", settings, providers=["CPUExecutionProvider"])
     encoder = Encoder(job.checkpoint, job.work.task)
-    each = ThreadPoolExecutor(job.threads).map if side_by_side else map
+    each = ThreadPoolExecutor(job.threads).map if job.work.batched else map
 
     def score(batch: Batch) -> np.ndarray:
         return session.run(None, batch)[0]
