@@ -40,7 +40,7 @@ _NOT_HONOURED = {
 
 def with_start_and_ends(config: NetworkConfig, settings: Settings, generation: Settings) -> NetworkConfig:
     def tokens(name: str) -> tuple[int, ...]:
-        found = next((source[name] for source in (generation, settings) if source.get(name) is not None), [])
+        found: Any = next((source[name] for source in (generation, settings) if source.get(name) is not None), [])
         listed = found if isinstance(found, list) else [found]
         return tuple(token for token in listed if 0 <= token < config.writer.vocabulary)
 

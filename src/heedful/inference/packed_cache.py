@@ -14,7 +14,6 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
-import heedful
 from heedful.blocks.inputs import Inputs
 from heedful.blocks.leaves import Embedding, Linear
 from heedful.blocks.readouts import VocabularyHead
@@ -116,5 +115,5 @@ def _digest(*parts: object) -> str:
 
 @functools.cache
 def _code_digest() -> str:
-    files = [file for package in _CODE for file in sorted((Path(heedful.__file__).parent / package).rglob("*.py"))]
+    files = [file for package in _CODE for file in sorted((Path(__file__).parents[1] / package).rglob("*.py"))]
     return _digest(source_digest(), [hashlib.sha256(file.read_bytes()).digest() for file in files])
