@@ -57,10 +57,10 @@ ENCODERS = {
 }
 
 
-def publish(name, folder, **saving):
+def publish(name, folder, changes=None, **saving):
     """Writes the checkpoint, with its tokeniser in the family's oldest layout, and returns Transformers' model."""
     architecture, settings = (WRITERS | ENCODERS)[name]
-    kind = getattr(transformers, architecture)
+    kind, settings = getattr(transformers, architecture), settings | (changes or {})
     torch.manual_seed(0)
     model = kind(kind.config_class(vocab_size=VOCABULARY, attn_implementation="eager", **settings)).eval()
     if name == "flan-t5":

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from published import ENCODERS, ENGLISH, HINDI, WRITERS, publish
+from published import ENCODERS, ENGLISH, HINDI, WRITERS, edit_json, publish
+from safetensors.torch import load_file, save_file
 from tiny import LABELLERS, random_network
 
 from heedful.blocks.cache import Cache
@@ -182,3 +183,58 @@ def test_an_export_replaces_an_earlier_one_only_when_asked_and_wholly(published,
 def test_a_writer_takes_no_label_head(published):
     with pytest.raises(HeedfulError, match="start from an encoder"):
         head_config(published("gpt2")[0], "tag", 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("bart", {"tie_word_embeddings": False}),
+        ("marian", {"tie_word_embeddings": False}),
+        ("t5", {"tie_word_embeddings": False}),
+        ("t5", {"feed_forward_proj": "gated-relu"}),
+        ("t5", {"feed_forward_proj": "gated-gelu", "dense_act_fn": "gelu"}),
+        ("t5", {"feed_forward_proj": "gelu", "is_gated_act": True}),
+    ],
+)
+def test_less_usual_settings_give_the_same_scores_also_when_saved_and_exported(name, changes, tmp_path):
+    theirs = publish(name, tmp_path / "model", changes)
+    ours = open_checkpoint(tmp_path / "model")
+    save(ours, tmp_path / "saved")
+    export(ours, tmp_path / "exported")
+    exported = type(theirs).from_pretrained(tmp_path / "exported", attn_implementation="eager")
+    for model in (theirs, exported):
+        assert_close(
+            our_scores(open_checkpoint(tmp_path / "saved").network), their_scores(model, ours.network.config)[0]
+        )
+
+
+def test_an_untied_head_beside_one_shared_table_is_read_as_transformers_4_wrote_it(tmp_path):
+    publish("marian", tmp_path)
+    expected = our_scores(open_checkpoint(tmp_path).network)
+    tensors = {name: tensor.clone() for name, tensor in load_file(tmp_path / "model.safetensors").items()}
+    save_file(tensors | {"lm_head.weight": tensors["model.shared.weight"].clone()}, tmp_path / "model.safetensors")
+    edit_json(tmp_path / "config.json", tie_word_embeddings=False)
+    assert_close(our_scores(open_checkpoint(tmp_path).network), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "changes"),
+    [
+        ("bert-bare", "tokenizer_config", {"do_lower_case": False}),
+        ("bert-bare", "tokenizer_config", {"strip_accents": False}),
+        ("gpt2", "tokenizer_config", {"add_bos_token": True}),
+        ("roberta-bare", "special_tokens_map", {"mask_token": {"content": "<mask>", "lstrip": True}}),
+    ],
+)
+def test_a_tokenisers_options_are_followed_and_exported(name, file, changes, tmp_path):
+    folder = tmp_path / "model"
+    publish(name, folder)
+    if name == "bert-bare":  # a tokenizer.json that says otherwise
+        transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)
+    edit_json(folder / f"{file}.json", **changes)
+    ours = open_checkpoint(folder)
+    export(ours, tmp_path / "exported")
+    config = ours.network.config
+    rows = [[*config.before, *row, *config.after] for row in ours.tokenizer.encode(TEXTS)]
+    for place in (folder, tmp_path / "exported"):
+        assert rows == transformers.AutoTokenizer.from_pretrained(place)(TEXTS).input_ids

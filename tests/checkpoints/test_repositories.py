@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -106,6 +107,8 @@ def test_a_wrong_tensor_is_named(edit, message, tmp_path):
         ("bart", "generation_config", {"num_beam_groups": 2}, "num_beam_groups"),
         ("bart", "generation_config", {"bad_words_ids": [[5, 6]]}, "bad_words_ids"),
         ("bart", "generation_config", {"early_stopping": "never"}, "early_stopping"),
+        ("gpt2", "generation_config", {"guidance_scale": 2}, "guidance_scale"),
+        ("llama", "config", {"rope_parameters": {"rope_theta": "high"}}, "damaged"),
         ("bart", "generation_config", {"max_length": "long"}, "damaged"),
     ],
 )
@@ -130,6 +133,29 @@ def test_generation_settings_are_read_from_either_file_and_exported(tmp_path):
     assert open_checkpoint(folder).decoding == expected
     export(open_checkpoint(folder), tmp_path / "exported")
     assert open_checkpoint(tmp_path / "exported").decoding == expected
+
+
+def test_start_and_end_tokens_that_a_config_lacks_are_the_usual_ones(tmp_path):
+    publish("gpt2", tmp_path / "gpt2", {"bos_token_id": 50256, "eos_token_id": 50256})
+    gpt2 = open_checkpoint(tmp_path / "gpt2")
+    assert gpt2.tokenizer.pieces([gpt2.network.config.start, *gpt2.network.config.ends]) == ["<|endoftext|>"] * 2
+    publish("t5", tmp_path / "t5", {"decoder_start_token_id": None})
+    assert open_checkpoint(tmp_path / "t5").network.config.start == 0
+
+
+def test_a_config_in_berts_own_format_needs_no_model_type(tmp_path):
+    publish("bert-masked", tmp_path)
+    expected, settings = open_checkpoint(tmp_path), json.loads((tmp_path / "config.json").read_text())
+    del settings["model_type"], settings["architectures"]
+    (tmp_path / "config.json").write_text(json.dumps(settings))
+    assert_same_weights(open_checkpoint(tmp_path), expected)
+
+
+def test_a_prefix_that_tuning_dropped_is_not_exported(tmp_path):
+    publish("t5", tmp_path / "model", {"prefix": "summarize: "})
+    start = open_checkpoint(tmp_path / "model")
+    export(replace(start, decoding=Decoding()), tmp_path / "exported")
+    assert (start.decoding.prefix, open_checkpoint(tmp_path / "exported").decoding.prefix) == ("summarize: ", "")
 
 
 def test_added_tokens_and_the_chat_template_are_kept(tmp_path):

@@ -14,7 +14,8 @@ from heedful.checkpoints.renaming import export_weights
 from heedful.errors import HeedfulError
 from heedful.networks.config import NetworkConfig
 
-_OUTDATED = {"torch_dtype", "_name_or_path", "_num_labels", "num_labels", "id2label", "label2id", "finetuning_task"}
+_OF_THE_OLD_TASK = {"_num_labels", "num_labels", "id2label", "label2id", "finetuning_task", "prefix"}
+_OUTDATED = {"torch_dtype", "_name_or_path", *_OF_THE_OLD_TASK}
 # Left beside the new files, these would be read as part of the new model.
 _OF_AN_EARLIER_MODEL = {
     "added_tokens.json",
@@ -75,6 +76,7 @@ def _arithmetic(config: NetworkConfig) -> NetworkConfig:
 def _write_tokenizers(checkpoint: Checkpoint, folder: Path) -> None:
     options = {name: value for name, value in checkpoint.origin["tokenizer_config"].items() if "_file" not in name}
     options.pop("name_or_path", None)
+    options |= {name: _marked(value) for name, value in options.items() if name.endswith(("_token", "_tokens"))}
     if checkpoint.languages:
         options["source_lang"], options["target_lang"] = checkpoint.languages
     write_json(folder / "tokenizer_config.json", options)
@@ -92,6 +94,13 @@ def _write_tokenizers(checkpoint: Checkpoint, folder: Path) -> None:
     write_json(folder / "vocab.json", _in_order(source.get_vocab()))
     if options.get("separate_vocabs"):
         write_json(folder / "target_vocab.json", _in_order(target.get_vocab()))
+
+
+def _marked(token: Any) -> Any:
+    """`special_tokens_map.json` describes a token without the mark that `tokenizer_config.json` needs."""
+    if isinstance(token, list):
+        return list(map(_marked, token))
+    return token | {"__type": "AddedToken"} if isinstance(token, dict) and "content" in token else token
 
 
 def _in_order(vocabulary: dict[str, int]) -> dict[str, int]:

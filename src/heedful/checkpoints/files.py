@@ -44,9 +44,13 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Writes float32, and refuses weights that training has ruined."""
     floats = {name: tensor.detach().to("cpu", torch.float32).contiguous() for name, tensor in tensors.items()}
+    seen = set()
     for name, tensor in floats.items():
         if not tensor.sum().isfinite():
             raise HeedfulError(f"the model was not saved, because its tensor {name} holds NaN or infinity")
+        if tensor.data_ptr() in seen:  # two tables that were read from one, which safetensors would refuse
+            floats[name] = tensor.clone()
+        seen.add(tensor.data_ptr())
     save_file(floats, path, metadata={"format": "pt"})
 
 

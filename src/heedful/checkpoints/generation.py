@@ -35,14 +35,23 @@ _NOT_HONOURED = {
     "forced_decoder_ids": None,
     "sequence_bias": None,
     "stop_strings": None,
+    "guidance_scale": 1,
+    "top_h": None,
+    "dola_layers": None,
+    "token_healing": False,
+    "watermarking_config": None,
 }
 
 
-def with_start_and_ends(config: NetworkConfig, settings: Settings, generation: Settings) -> NetworkConfig:
+def with_start_and_ends(config: NetworkConfig, *sources: Settings) -> NetworkConfig:
+    """Each comes from the first source that names a token of the vocabulary. A class's default often lies past it."""
+
     def tokens(name: str) -> tuple[int, ...]:
-        found: Any = next((source[name] for source in (generation, settings) if source.get(name) is not None), [])
-        listed = found if isinstance(found, list) else [found]
-        return tuple(token for token in listed if 0 <= token < config.writer.vocabulary)
+        for found in (source.get(name) for source in sources):
+            listed = found if isinstance(found, list) else [] if found is None else [found]
+            if usable := tuple(token for token in listed if 0 <= token < config.writer.vocabulary):
+                return usable
+        return ()
 
     ends = tokens("eos_token_id")
     starts = tokens("decoder_start_token_id") if config.encoder else tokens("bos_token_id") + ends

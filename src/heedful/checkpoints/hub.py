@@ -12,8 +12,7 @@ from huggingface_hub.errors import (
 
 from heedful.checkpoints import folder
 from heedful.checkpoints.families.known import recognise
-from heedful.checkpoints.files import read_json
-from heedful.checkpoints.published import WEIGHTS, blaming, weight_files
+from heedful.checkpoints.published import WEIGHTS, blaming, read_settings, weight_files
 from heedful.checkpoints.vocabularies import vocabulary_files
 from heedful.errors import HeedfulError
 
@@ -65,7 +64,7 @@ def _download(name: str, revision: str | None) -> Path:
     snapshot = Path(hf_hub_download(name, "config.json", revision=revision)).parent
     if not folder.is_ours(snapshot):
         with blaming(name):
-            recognise(read_json(snapshot / "config.json"))
+            recognise(read_settings(snapshot))
     weights = [file for file in WEIGHTS if file in present][:1]
     for file in [*sorted(present.intersection(_EXTRAS)), *vocabulary_files(present), *weights]:
         hf_hub_download(name, file, revision=snapshot.name)

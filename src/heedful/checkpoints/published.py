@@ -26,20 +26,22 @@ _TASKS = {"decoder": "generate", "encoder-decoder": "translate", "tagger": "tag"
 
 def find(folder: Path, name: str) -> Stored:
     with blaming(name):
-        settings = read_json(folder / "config.json")
+        settings = read_settings(folder)
         family, config, labels = recognise(settings)
         options = _optional(folder / "special_tokens_map.json") | _optional(folder / "tokenizer_config.json")
         tokenizer, target_tokenizer = read_tokenizers(folder, settings["model_type"], options)
-        before, after = frame(tokenizer)
+        special, (before, after) = special_tokens(settings["model_type"], options), frame(tokenizer)
         config, decoding = replace(config, before=before, after=after if config.encoder else ()), Decoding()
         if config.decoder:
             generation = _optional(folder / "generation_config.json") or settings
-            config = with_start_and_ends(config, settings, generation)
+            end = target_tokenizer.backend.token_to_id(special.get("eos_token", ""))
+            usual = {"eos_token_id": end, "decoder_start_token_id": family.decoder_start}
+            config = with_start_and_ends(config, generation, settings, usual)
             decoding = read_decoding(generation, config, settings.get("prefix") or "")
         origin = {
             "name": name,
             "family": settings["model_type"],
-            "special_tokens": special_tokens(settings["model_type"], options),
+            "special_tokens": special,
             "config": settings,
             "tokenizer_config": {key: value for key, value in options.items() if key != "chat_template"},
         }
@@ -67,6 +69,12 @@ def find(folder: Path, name: str) -> Stored:
     return Stored(name, checkpoint, files, read_weights)
 
 
+def read_settings(folder: Path) -> dict[str, Any]:
+    """BERT's own format of config, which some small BERTs still have, is older than `model_type`."""
+    settings = read_json(folder / "config.json")
+    return {"model_type": "bert"} | settings if settings.get("type_vocab_size") == 2 else settings
+
+
 def weight_files(folder: Path) -> list[Path]:
     """The one file of weights, or the shards that an index lists; none if there is neither."""
     found = next((folder / name for name in WEIGHTS if (folder / name).exists()), None)
@@ -84,7 +92,7 @@ def blaming(name: str) -> Iterator[None]:
         raise HeedfulError(f"cannot load {name}: {error}") from error
     except KeyError as error:
         raise HeedfulError(f"cannot load {name}: its settings lack {error}") from error
-    except (TypeError, AttributeError, ArithmeticError, UnicodeError, RuntimeError) as error:
+    except (TypeError, AttributeError, ArithmeticError, ValueError, IndexError, RuntimeError) as error:
         raise HeedfulError(f"cannot load {name}: its files are damaged ({error})") from error
 
 

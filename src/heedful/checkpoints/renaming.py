@@ -91,6 +91,8 @@ def _settle_copies(
     names = [f"{module}.weight" for module in family.copies]
     if outline.config.encoder and not outline.config.shared_embeddings:
         names = [name for name in names if not name.startswith("encoder.")]
+        if "shared.weight" in tensors:
+            tensors.setdefault("encoder.embed_tokens.weight", tensors["shared.weight"])
     candidates = names if tied else [name for name in names if name != "lm_head.weight"]
     original = next((name for name in candidates if name in tensors), None)
     if original is None:

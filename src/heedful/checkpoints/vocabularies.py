@@ -31,6 +31,11 @@ _USUAL_TOKENS = {
     **dict.fromkeys(("roberta", "xlm-roberta", "bart"), _ROBERTA),
     **dict.fromkeys(("t5", "marian"), _T5),
 }
+_BERT_OPTIONS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 _SPLITTERS_WE_HAVE = ("Bert", "DistilBert", "GPT2", "Roberta", "Bart", "T5", "XLMRoberta", "Marian")
 
 
@@ -50,7 +55,7 @@ def read_tokenizers(folder: Path, family: str, options: Settings) -> tuple[Token
     """For the input and for the output. `options` are those of `tokenizer_config.json`."""
     files = vocabulary_files([path.name for path in folder.iterdir()])
     if not files:
-        raise HeedfulError("it has no tokeniser: expected tokenizer.json, vocab.txt or SentencePiece files")
+        raise HeedfulError("it has no tokeniser: expected " + ", or ".join(map(" + ".join, _LAYOUTS)))
     splitter = options.get("tokenizer_class") or "Bert"
     if (
         files != ("tokenizer.json",)
@@ -83,11 +88,7 @@ def _build(folder: Path, name: str, options: Settings, special: dict[str, str]) 
         return Backend.from_file(path)
     if name == "vocab.txt":
         backend = Backend(models.WordPiece.from_file(path, unk_token=special["unk_token"]))
-        backend.normalizer = normalizers.BertNormalizer(
-            handle_chinese_chars=options.get("tokenize_chinese_chars", True),
-            strip_accents=options.get("strip_accents"),
-            lowercase=options.get("do_lower_case", True),
-        )
+        backend.normalizer = normalizers.BertNormalizer()
         backend.pre_tokenizer, backend.decoder = pre_tokenizers.BertPreTokenizer(), decoders.WordPiece()
         return backend
     if name == "vocab.json":
@@ -131,14 +132,19 @@ def _add_tokens(backend: Backend, folder: Path, options: Settings, special: dict
 
     if "cls_token" in special:
         before, after = [special["cls_token"]], [special["sep_token"]]
+    elif isinstance(backend.model, models.Unigram):
+        before, after = [], [special["eos_token"]]
     else:
-        before, after = [], [special["eos_token"]] if isinstance(backend.model, models.Unigram) else []
+        before, after = [special["bos_token"]] if options.get("add_bos_token") else [], []
     numbered = [(token, backend.token_to_id(token)) for token in before + after]
     backend.post_processor = processors.TemplateProcessing([*before, "$A", *after], special_tokens=numbered)
 
 
 def _set_word_splitting(backend: Backend, family: str, options: Settings) -> None:
-    """Two points on which Transformers overrules `tokenizer.json`."""
+    """The points on which Transformers overrules `tokenizer.json`."""
+    if isinstance(backend.normalizer, normalizers.BertNormalizer):
+        for option in _BERT_OPTIONS.keys() & options.keys():
+            setattr(backend.normalizer, _BERT_OPTIONS[option], options[option])
     if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel) and options.get("add_prefix_space"):
         backend.pre_tokenizer.add_prefix_space = True
     if family in ("t5", "xlm-roberta") and isinstance(backend.pre_tokenizer, pre_tokenizers.Metaspace):

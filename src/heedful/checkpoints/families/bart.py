@@ -52,17 +52,17 @@ def configure_marian(settings: Settings, kind: Kind) -> NetworkConfig:
     encoder, decoder = marian_stack(settings, "encoder"), marian_stack(settings, "decoder")
     if not (shared := settings.get("share_encoder_decoder_embeddings", True)):
         decoder = replace(decoder, vocabulary=settings.get("decoder_vocab_size") or decoder.vocabulary)
-    tied = settings.get("tie_word_embeddings", True)
-    return NetworkConfig(kind, encoder, decoder, shared_embeddings=shared, tied_head=tied, head_bias=True)
+    tied = settings.get("tie_word_embeddings", True)  # in Transformers 5, this also unties the two input tables
+    return NetworkConfig(kind, encoder, decoder, shared_embeddings=shared and tied, tied_head=tied, head_bias=True)
 
 
 def configure_bart(settings: Settings, kind: Kind) -> NetworkConfig:
-    require(settings, tie_word_embeddings=True)
+    marian = configure_marian(settings, kind)
     encoder, decoder = (
-        replace(marian_stack(settings, side), positions="learned", first_position=2, embedding_norm=True)
-        for side in ("encoder", "decoder")
+        replace(stack, positions="learned", first_position=2, embedding_norm=True)
+        for stack in (marian.reader, marian.writer)
     )
-    return NetworkConfig(kind, encoder, decoder, shared_embeddings=True, tied_head=True, head_bias=True)
+    return replace(marian, encoder=encoder, decoder=decoder)
 
 
 def names(config: NetworkConfig) -> Names:
@@ -78,6 +78,7 @@ BART = Family(
     prefix="model.",
     ignored=r"(en|de)coder\.version",
     copies=COPIES,
+    decoder_start=2,
 )
 MARIAN = Family(
     {"MarianMTModel": "encoder-decoder"},

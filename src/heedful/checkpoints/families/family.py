@@ -34,6 +34,7 @@ class Family:
     copies: tuple[str, ...] = ()  # modules that may each hold the one embedding table
     transposed: str = ""  # a pattern for weights stored as [inputs, outputs]
     head_activation: ActivationName | None = None  # of its classifiers' hidden layer
+    decoder_start: int | None = None  # for a config that names none
 
 
 def within(ours: str, theirs: str, names: Names) -> Names:

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from heedful.blocks.config import ActivationName, StackConfig
-from heedful.checkpoints.families.family import Family, Names, Settings, unsupported, within
+from heedful.blocks.config import StackConfig
+from heedful.checkpoints.families.family import Family, Names, Settings, activation, within
 from heedful.networks.config import Kind, NetworkConfig
 
 CONTEXT = 2048  # relative positions set no limit; this is the longest input that FLAN-T5 was trained on
-MLPS: dict[str, ActivationName] = {"relu": "relu", "gelu": "gelu", "gated-gelu": "gelu_tanh", "gated-silu": "silu"}
 ATTENTION = {
     "attention_norm": "0.layer_norm",
     "attention.qkv": "0.SelfAttention.{q,k,v}",
@@ -23,8 +22,8 @@ CROSS = {
 
 
 def configure(settings: Settings, kind: Kind) -> NetworkConfig:
-    if (mlp := settings.get("feed_forward_proj", "relu")) not in MLPS:
-        raise unsupported("feed_forward_proj", mlp)
+    mlp = settings.get("feed_forward_proj", "relu")
+    implied = "gelu_new" if mlp == "gated-gelu" else mlp.removeprefix("gated-")
     encoder = StackConfig(
         settings["vocab_size"],
         settings["d_model"],
@@ -33,8 +32,8 @@ def configure(settings: Settings, kind: Kind) -> NetworkConfig:
         head_width=settings["d_kv"],
         hidden=settings["d_ff"],
         context=CONTEXT,
-        activation=MLPS[mlp],
-        gated=mlp.startswith("gated"),
+        activation=activation(settings, "dense_act_fn", implied),
+        gated=settings.get("is_gated_act", mlp.startswith("gated-")),
         dropout=settings.get("dropout_rate", 0.1),
         norm="rms",
         norm_weights=True,
@@ -70,4 +69,5 @@ T5 = Family(
     names,
     ignored=r".*EncDecAttention\.relative_attention_bias\.weight",
     copies=("shared", "encoder.embed_tokens", "decoder.embed_tokens", "lm_head"),
+    decoder_start=0,
 )
