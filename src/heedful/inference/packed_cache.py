@@ -33,8 +33,8 @@ _CODE = ("blocks", "networks", "checkpoints", "inference")
 class PackedCache:
     """The entry of one model. Its name changes with the model's files, its config and the code that packs it."""
 
-    def __init__(self, stored: Stored, precise: tuple[str, ...]) -> None:
-        self.stored, self.precise = stored, precise
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
         self.folder = self._locate()
 
     def read(self) -> tuple[Network, str | None] | None:
@@ -44,7 +44,7 @@ class PackedCache:
             record = read_json(self.folder / RECORD)
             network = assemble(outline.config, dict(outline.named_parameters()) | read_tensors(self.folder / FLOATS))
             with (self.folder / MATRICES).open("rb") as file:
-                copy = int8_copy(network, self.precise, file)
+                copy = int8_copy(network, packed=file)
             for name, table in _token_tables(outline).items():
                 on_disk = TableOnDisk(self.folder / f"{name}.bin", *table.weight.shape)
                 for owner, module in outline.named_modules():
@@ -80,7 +80,7 @@ class PackedCache:
     def _locate(self) -> Path:
         files = [file.resolve() for file in self.stored.weight_files]
         states = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
-        version = _digest(states, self.stored.outline.network.config, self.precise, _code_digest())
+        version = _digest(states, self.stored.outline.network.config, _code_digest())
         return cache_root() / "weights" / f"{_digest(files)}-{version}"
 
     def _evict(self) -> None:

@@ -17,7 +17,6 @@ from heedful.networks.building import Network, assemble
 
 PRECISIONS = ("auto", "int8", "bfloat16", "float32")
 WORTH_CACHING = 10_000_000  # parameters; fewer are packed in about the time that it takes to read them
-KEPT_IN_FLOAT: dict[str, tuple[str, ...]] = {}  # by family, the linear layers that int8 would spoil
 
 
 def load(name: str | Path, precision: str = "auto", device: str = "auto", revision: str | None = None) -> Checkpoint:
@@ -71,18 +70,14 @@ def _in_float(checkpoint: Checkpoint, dtype: torch.dtype, place: torch.device) -
     return replace(checkpoint, network=assemble(checkpoint.network.config, tensors).requires_grad_(False))
 
 
-def _kept_in_float(checkpoint: Checkpoint) -> tuple[str, ...]:
-    return KEPT_IN_FLOAT.get(checkpoint.origin.get("family", ""), ())
-
-
 def _checked_copy(checkpoint: Checkpoint) -> tuple[Network, str | None]:
     """Models trained here from scratch grow no outliers, and need not know the language of the check."""
-    copy = int8_copy(checkpoint.network, _kept_in_float(checkpoint))
+    copy = int8_copy(checkpoint.network)
     return copy, find_fault(checkpoint, copy) if checkpoint.origin else None
 
 
 def _cached_copy(stored: Stored) -> tuple[Network, str | None]:
-    cache = PackedCache(stored, _kept_in_float(stored.outline))
+    cache = PackedCache(stored)
     if cached := cache.read():
         return cached
     print(f"Packing {stored.name} into int8; later runs start faster.", file=sys.stderr)
