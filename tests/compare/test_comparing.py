@@ -113,6 +113,24 @@ def test_runs_under_other_conditions_are_never_mixed(tmp_path, training):
     assert training.runs == [("mean", 0), ("cls", 0), ("mean", 0)]
 
 
+def test_conditions_may_change_until_a_run_has_finished(tmp_path, training, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    training.faults["mean"] = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        classifiers("~/out", arch="mean", steps=10_000)
+    classifiers("~/out", arch="cls")
+    assert training.runs == [("cls", 0)] and (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_table_that_has_no_truth_value_may_be_the_test_set(tmp_path):
+    class Table(list):
+        def __bool__(self):
+            raise ValueError("ambiguous")
+
+    found = classifiers(tmp_path, arch="mean", test=Table(examples("classify", 40, seed=1)))
+    assert found.setup.examples["test"] == 40
+
+
 @pytest.mark.parametrize("name", ["report.html", "comparison.json"])
 def test_a_folder_with_the_users_files_is_refused(tmp_path, name):
     (tmp_path / name).write_text("mine")

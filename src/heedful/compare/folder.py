@@ -35,7 +35,7 @@ class Outcome:
 
 
 class Folder:
-    """Takes a new or empty folder, or one that holds a comparison under the same `conditions`."""
+    """Takes a new or empty folder, or a comparison's whose finished runs had the same `conditions`."""
 
     def __init__(self, path: Path, conditions: dict[str, Any], overwrite: bool) -> None:
         self.path, plan = path, _FORMAT | conditions
@@ -44,10 +44,11 @@ class Folder:
         if path.is_file():
             raise HeedfulError(f"{path} is a file; a comparison needs a folder, so choose another name.")
         check_destination(path, overwrite or is_ours)
+        finished = list(path.glob(f"runs/*/{_OUTCOME}"))
         if overwrite:
-            for outcome in path.glob(f"runs/*/{_OUTCOME}"):
+            for outcome in finished:
                 outcome.unlink()
-        elif is_ours and (changed := [name for name in plan if earlier.get(name) != plan[name]]):
+        elif finished and (changed := [name for name in plan if earlier.get(name) != plan[name]]):
             raise HeedfulError(
                 f"{path} holds a comparison whose {' and '.join(changed)} differed, so its runs cannot be mixed with "
                 "these. Choose another folder, or pass --overwrite to start again."

@@ -71,7 +71,8 @@ def compare(
     Runs that `output` already holds are not done again.
     """
     columns, progress = Columns(text, label, source, target), Progress(quiet)
-    _check_request(task, data, lengths, beam, for_data=any([valid, test, languages, *asdict(columns).values()]))
+    for_data = any(option is not None for option in (valid, test, languages, text, label, source, target))
+    _check_request(task, data, lengths, beam, for_data)
     check_whole("seeds", seeds, 1, _MOST_SEEDS)
     built_in = task in BUILT_IN
     if arch is None:
@@ -91,7 +92,7 @@ def compare(
         material = read_material(task, data, valid, test, columns, pair, progress)
     conditions: dict[str, Any] = {"task": task, "budget": budget, "settings": settings, "beam": beam}
     conditions |= {"precision": precision, "device": str(place), "threads": threads}
-    folder = Folder(Path(output), conditions | {"data": material.digest()}, overwrite)
+    folder = Folder(Path(output).expanduser(), conditions | {"data": material.digest()}, overwrite)
     sizes = {"train": len(material.train), "valid": len(material.valid), "test": len(material.test)}
     setup = Setup(
         data=material.name,
