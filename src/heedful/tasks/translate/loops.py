@@ -10,13 +10,14 @@ LONGEST_PHRASE = 32
 
 
 def loops(source: str, output: str) -> bool:
-    return _repeats(output) and not _repeats(source)
+    """A source that repeats itself excuses its translation, but a row of dots or spaces excuses no words."""
+    if _repeats_words(output):
+        return not (_repeats_words(source) or any(map(_WORD.search, _STUTTER.findall(source))))
+    return bool(_STUTTER.search(output)) and not (_STUTTER.search(" ".join(source.split())) or _repeats_words(source))
 
 
-def _repeats(text: str) -> bool:
+def _repeats_words(text: str) -> bool:
     """Whether a word or two come three times running, or a longer phrase twice."""
-    if _STUTTER.search(text):
-        return True
     words = _WORD.findall(text.lower())
     if len(words) - len(set(words)) < 2:
         return False
