@@ -22,9 +22,11 @@ from heedful.data.examples import Columns
 from heedful.data.reading import read
 from heedful.inference.fidelity import mean_divergence, score_error
 from heedful.inference.precision import load, prepare
+from heedful.networks.writer import Writer
 from heedful.tasks.classify.predict import classify
 from heedful.tasks.tag.gold import Gold
 from heedful.tasks.tag.metrics import entity_outcomes, overall
+from heedful.tasks.tag.predict import tag
 from heedful.tasks.tag.reading import is_published
 from heedful.tasks.translate.metrics import corpus_scores
 from heedful.tasks.translate.predict import translate
@@ -44,6 +46,7 @@ Measure = Callable[[Checkpoint, Checkpoint], Iterator[Figure]]
 def divergence(
     exact: Checkpoint, int8: Checkpoint, targets: list[list[int]], sources: list[list[int]] | None
 ) -> Figure:
+    assert isinstance(exact.network, Writer) and isinstance(int8.network, Writer)
     total = 0.0
     for start in range(0, len(targets), rows := 32 if sources else 2):
         part = slice(start, start + rows)
@@ -70,6 +73,7 @@ def continuing(texts: list[str], exact: Checkpoint, int8: Checkpoint) -> Iterato
 
 
 def bits(model: Checkpoint, row: list[int]) -> float:
+    assert isinstance(model.network, Writer)
     scores = model.network.head(model.network(Tokens.of([row[:-1]])))
     return float(torch.nn.functional.cross_entropy(scores, torch.tensor(row[1:]), reduction="sum")) / math.log(2)
 
@@ -113,6 +117,14 @@ def tagging(file: Path, exact: Checkpoint, int8: Checkpoint) -> Iterator[Figure]
     yield points("F1", *(100 * overall(entity_outcomes(gold.tags, tags))["f1"] for tags in (before, after)))
 
 
+def finding_entities(sentences: list[str], exact: Checkpoint, int8: Checkpoint) -> Iterator[Figure]:
+    before, after = (
+        {(row, e.label, e.start, e.end) for row, result in enumerate(tag(model, sentences)) for e in result.entities}
+        for model in (exact, int8)
+    )
+    yield agreement("entities", len(before & after), len(before | after))
+
+
 def encoding(sentences: list[str], exact: Checkpoint, int8: Checkpoint) -> Iterator[Figure]:
     error = score_error(exact.network, int8.network, exact.tokenizer.encode(sentences))
     yield Figure(f"no head; states off by {error:.1%} of their size")
@@ -137,7 +149,8 @@ def measures(data: Path) -> dict[str, Measure]:
         "google/flan-t5-base": partial(translating, data, 200),
         "facebook/bart-large-cnn": partial(summarising, prose),
         "distilbert/distilbert-base-uncased-finetuned-sst-2-english": partial(classifying, data / "sst2/valid.tsv"),
-        "dslim/bert-base-NER": partial(tagging, data / "ner/ewt-nested/valid.conll"),
+        "dslim/bert-base-NER (edited prose)": partial(finding_entities, prose),
+        "dslim/bert-base-NER (web text)": partial(tagging, data / "ner/ewt-nested/valid.conll"),
         "sentence-transformers/all-MiniLM-L6-v2": english,
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": both_languages,
         "FacebookAI/roberta-base": english,
@@ -160,7 +173,7 @@ def main() -> None:
     broken = False
     for name, measure in chosen.items():
         if options.only is None or any(part in name for part in options.only):
-            exact = load(name, "float32", "cpu")
+            exact = load(name.partition(" (")[0], "float32", "cpu")
             figures = list(measure(exact, prepare(exact, "int8")))
             holds = all(figure.holds for figure in figures)
             print(

@@ -43,9 +43,11 @@ def find_fault(checkpoint: Checkpoint, copy: Network) -> str | None:
     if config.encoder is None:
         divergence = mean_divergence(network, copy, [[*config.before, *row] for row in rows])
     else:  # we have no translations for it, so it is fed its own
-        greedy = Decoding(temperature=0, max_tokens=WRITTEN_TOKENS, forced_first=checkpoint.decoding.forced_first)
-        outputs = decode(copy, [Request(greedy, (config.start,), row) for row in rows])
-        targets = [[config.start, *output.tokens][: config.output_limit] for output in outputs]
+        # Left to itself, BART repeats the token that opens a text, in a loop that the least error breaks.
+        opening, banned = (config.start, *config.before), (*checkpoint.decoding.banned, *config.before)
+        greedy = Decoding(temperature=0, max_tokens=WRITTEN_TOKENS, banned=banned)
+        outputs = decode(copy, [Request(greedy, opening, row) for row in rows])
+        targets = [[*opening, *output.tokens][: config.output_limit] for output in outputs]
         divergence = mean_divergence(network, copy, targets, rows)
     return None if divergence <= MOST_DIVERGENCE else f"its predictions diverge by {divergence:.3f} nats a token"
 
