@@ -13,6 +13,7 @@ from heedful.tasks.translate import predict
 from heedful.tasks.translate.literals import missing_literals
 from heedful.tasks.translate.loops import loops
 from heedful.tasks.translate.predict import AT_LIMIT, LOOP, SHORT, UNTRANSLATED, translate
+from heedful.tasks.translate.repair import IN_PIECES
 from heedful.tasks.translate.segments import segment
 from heedful.text.vocabulary import train_tokenizer
 
@@ -101,9 +102,31 @@ def test_loops_and_empty_output_are_retried_then_flagged(model, scripted, first,
     assert translate(model, ["Cancel"]) == [expected]
 
 
-def test_what_is_lost_is_flagged(model, scripted):
-    asked = scripted(lambda *_: "{user} फ़ीस ४,२०० से 5,500")
-    assert translate(model, [FEE.replace(" rose", "")])[0].flags == ["missing %d", "missing 5,050"]
+def test_lost_literals_come_back_where_the_model_puts_their_stand_ins(model, scripted):
+    scripted(lambda source, _: " ".join(word for word in reversed(source.split()) if len(word) < 4))
+    [result] = translate(model, ["pay 4,200 to {user} at https://a.org/x1 by 10:30"])
+    assert result == Translation("10:30 by https://a.org/x1 at {user} to 4,200 pay")
+
+
+def test_a_model_that_drops_every_number_translates_around_them(model, scripted):
+    scripted(lambda source, _: "".join(filter(str.isalpha, source)).upper() + "।")
+    assert translate(model, ["Pay 4,200 for %d seats"]) == [Translation("PAY 4,200 FOR %d SEATS।", [IN_PIECES])]
+
+
+@given(
+    st.lists(
+        st.sampled_from(["go ", "to", " ", ", ", "4,200", "17", "{user}", "%d ", "www.a.org/7 ", "H1N1", "३५", "👩‍💻"])
+    )
+)
+def test_no_literal_is_lost_unflagged_whatever_the_model_writes(model, parts):
+    text = "".join(parts[:4])
+    [result] = translate(model, [text])
+    assert {f"missing {literal}" for literal in missing_literals(text, result.text)} <= set(result.flags)
+
+
+def test_what_is_doubtful_is_flagged(model, scripted):
+    asked = scripted(lambda *_: "दो सीटें")
+    assert translate(model, ["2 seats"]) == [Translation("दो सीटें", ["missing 2"])]
     assert len(asked) == 1
     scripted(lambda *_: "राघव")
     assert translate(model, ["Raghav goes to school in Delhi " * 6])[0].flags == [SHORT]

@@ -33,7 +33,7 @@ class TranslateObjective:
         self.left_out = {} if fits.all() else {reason: len(fits) - len(kept)}
         self.sources, self.targets = sources.select(kept), targets.select(kept)
         self.sizes = np.stack([self.targets.layout.lengths, self.sources.layout.lengths], 1) + 1
-        self.shown = examples[np.abs(sources.layout.lengths - _SAMPLE_TOKENS).argmin()].source
+        self.shown = examples[int(np.abs(sources.layout.lengths - _SAMPLE_TOKENS).argmin())].source
 
     def loss(self, network: Network, rows: Integers) -> torch.Tensor:
         assert isinstance(network, Writer)

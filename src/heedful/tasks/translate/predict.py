@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
@@ -10,8 +10,8 @@ from heedful.inference.request import MOST_TOKENS, Output, Request, check_decodi
 from heedful.inference.scheduler import decode
 from heedful.networks.writer import Writer
 from heedful.tasks.results import Translation
-from heedful.tasks.translate.literals import missing_literals
 from heedful.tasks.translate.loops import loops
+from heedful.tasks.translate.repair import repaired
 from heedful.tasks.translate.segments import Span, segment
 
 AT_LIMIT = "reached the length limit"
@@ -40,8 +40,18 @@ def translate(
         return _translate_whole(
             checkpoint, texts, prefix, replace(decoding, max_tokens=max_tokens or defaults.max_tokens)
         )
+    return _translate_texts(checkpoint, prefix, decoding, max_tokens or MOST_TOKENS, texts, repair=True)
+
+
+def _translate_texts(
+    checkpoint: Checkpoint, prefix: str, decoding: Decoding, max_tokens: int, texts: Sequence[str], repair: bool = False
+) -> list[Translation]:
     spans, sources = segment(checkpoint, texts, prefix)
-    translations = _translate_sentences(checkpoint, sources, decoding, max_tokens or MOST_TOKENS)
+    translations = _translate_sentences(checkpoint, sources, decoding, max_tokens)
+    if repair:
+        cut_short = max_tokens < MOST_TOKENS  # what the user's own limit cuts off has not been lost
+        whole = {key: result for key, result in translations.items() if not (cut_short and AT_LIMIT in result.flags)}
+        translations |= repaired(whole, partial(_translate_texts, checkpoint, prefix, decoding, max_tokens))
     return [_assemble(text, found, translations) for text, found in zip(texts, spans, strict=True)]
 
 
@@ -112,8 +122,7 @@ def _review(sentence: str, text: str, output: Output) -> Translation:
         LOOP: loops(sentence, text),
         SHORT: len(output.request.source or ()) > 4 * len(output.tokens) + 16,
     }
-    flags = [flag for flag, raised in doubts.items() if raised]
-    return Translation(text, flags + [f"missing {literal}" for literal in missing_literals(sentence, text)])
+    return Translation(text, [flag for flag, raised in doubts.items() if raised])
 
 
 def _assemble(text: str, spans: list[Span], translations: dict[str, Translation]) -> Translation:
