@@ -70,9 +70,11 @@ def test_what_cannot_be_tuned_is_named(trained, task, base, options, message):
         heedful.train(task, examples(task), base=trained[base], steps=2, quiet=True, **options)
 
 
-def test_a_vocabulary_that_cannot_write_the_targets_stops_the_run():
-    with pytest.raises(HeedfulError, match="cannot write"):
-        heedful.train("translate", examples("translate"), base="google-t5/t5-small", steps=1, quiet=True)
+@pytest.mark.parametrize(("order", "message"), [(1, "cannot write"), (-1, "cannot read")])
+def test_a_vocabulary_that_lacks_the_script_stops_the_run(order, message):
+    pairs = [pair[::order] for pair in examples("translate")]
+    with pytest.raises(HeedfulError, match=message):
+        heedful.train("translate", pairs, base="google-t5/t5-small", steps=1, quiet=True)
 
 
 @pytest.mark.slow

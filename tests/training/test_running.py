@@ -48,6 +48,11 @@ def test_a_stopped_run_leaves_a_model_and_resumes_exactly(task, number, tmp_path
     assert_same_as_unbroken(task, tmp_path)
 
 
+def test_with_no_folder_an_interrupt_returns_the_model_so_far(monkeypatch):
+    at_steps(monkeypatch, {7}, lambda loop: signal.raise_signal(signal.SIGINT))
+    assert heedful.train("tag", examples("tag"), **OPTIONS).training["steps"] == 7
+
+
 def test_resuming_in_a_new_process(tmp_path):
     stop_at_step_7("translate", tmp_path)
     program = "import heedful, json, sys; heedful.train('translate', **json.load(sys.stdin))"

@@ -79,17 +79,13 @@ def train(
         check_destination(folder, overwrite or resume)
     set_threads(threads)
 
-    columns, pair = (
-        Columns(text, label, source, target),
-        language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages)),
-    )
+    columns = Columns(text, label, source, target)
+    pair = language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages))
     examples = reported(read(task, data, columns, pair), "training", progress)
     pair = pair or examples.languages
     if valid is not None:
-        training, validation = (
-            examples.examples,
-            reported(read(task, valid, columns, pair), "validation", progress).examples,
-        )
+        training = examples.examples
+        validation = reported(read(task, valid, columns, pair), "validation", progress).examples
     else:
         training, validation = split(examples.examples, seed)
 

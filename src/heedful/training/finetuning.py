@@ -41,11 +41,10 @@ def from_model(
     if base.task == task.name and renamed.keys() == set(base.labels):  # the same labels, such as 0 for NEGATIVE
         base = replace(base, labels=tuple(renamed[label] for label in base.labels))
     able = base.task == task.name and set(labels) <= set(base.labels)
-    if task.writes and able:
-        _check_writable(base, name, task.targets(examples) or [input_text(example) for example in examples])
-    elif task.writes or not isinstance(base.network, Encoder | Labeller):
+    if not able and (task.writes or not isinstance(base.network, Encoder | Labeller)):
         kind = f"a model to {base.task}" if base.task else "an encoder, which can learn to tag or classify"
         raise HeedfulError(f"Cannot learn to {task.name} from {name}: it is {kind}.")
+    notes = _check_vocabulary(task, examples, base, name) if task.writes else []
 
     network = _tunable(base, None if able else (task.name, len(labels)), chosen.get("dropout"))
     weights = {name: tensor for name, tensor in network.named_parameters() if not _frozen(name, tensor)}
@@ -66,10 +65,11 @@ def from_model(
         task=task.name,
         network=network,
         labels=base.labels if able else labels,
-        decoding=replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages))),
+        # The new examples teach when to stop, whatever least length suited the old job.
+        decoding=replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0),
     )
     record = {"from": name, "settings": asdict(recipe) | dict(chosen)}
-    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=True, able=able)
+    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=True, able=able, notes=notes)
 
 
 def _usual_prefix(base: Checkpoint, languages: tuple[str, str] | None) -> str:
@@ -98,11 +98,18 @@ def _frozen(name: str, weights: Tensor) -> bool:
     return name.endswith("table.weight") and weights.numel() > _FROZEN_TABLE
 
 
-def _check_writable(base: Checkpoint, name: str, texts: list[str]) -> None:
-    lost = base.target_tokenizer.unwritable(texts)
-    if (share := lost.total() / sum(map(len, texts))) > _UNWRITABLE_SHARE:
-        commonest = " ".join(character for character, _ in lost.most_common(8))
-        raise HeedfulError(
-            f"The vocabulary of {name} cannot write {share:.0%} of the characters in these texts, such as {commonest}. "
-            "Start from a model that knows the script, or train without --from."
-        )
+def _check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str) -> list[str]:
+    """Stops if the model's tokens lose much of the texts, and returns notes if they lose a little."""
+    inputs, targets = [input_text(example) for example in examples], task.targets(examples)
+    sides = [("write", base.target_tokenizer, targets or inputs), ("read", base.tokenizer, inputs if targets else [])]
+    notes = []
+    for verb, tokenizer, texts in sides:
+        if lost := tokenizer.unwritable(texts):
+            total, commonest = sum(map(len, texts)), " ".join(character for character, _ in lost.most_common(8))
+            notes.append(
+                f"The vocabulary of {name} cannot {verb} {lost.total():,} of the {total:,} characters in these texts, "
+                f"such as {commonest}."
+            )
+            if lost.total() > _UNWRITABLE_SHARE * total:
+                raise HeedfulError(f"{notes[-1]} Start from a model that knows the script, or train without --from.")
+    return notes

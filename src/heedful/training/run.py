@@ -51,7 +51,7 @@ class Run:
     resumed: Snapshot | None
 
     def execute(self) -> Checkpoint:
-        """The best model, saved if there is an output. An interrupt is raised again once that is done."""
+        """The best model. An interrupt is raised again once that is saved; with no output, the model is returned."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             return self._execute()
@@ -87,7 +87,7 @@ class Run:
         if saved_to is not None:
             keep_result(saved_to, model, history.done == 1)
         self._conclude(history, steps, batches, saved_to)
-        if history.done < 1:
+        if history.done < 1 and self.output is not None:
             raise KeyboardInterrupt
         return model
 
@@ -143,15 +143,16 @@ class Run:
         objective = self.task.objective(start.checkpoint, examples, start.recipe.label_smoothing)
         reasons = "; ".join(f"{count:,} ({reason})" for reason, count in objective.left_out.items())
         if sum(objective.left_out.values()) > most_left_out:
-            remedy = " Split them into sentences, or raise `context` with --config." * (
-                self.task.writes and not self.base
-            )
+            adjustable = self.task.writes and not self.base
+            remedy = " Split them into sentences, or raise `context` with --config." if adjustable else ""
             raise HeedfulError(f"Too many of the {len(examples):,} {use} examples cannot be used: {reasons}.{remedy}")
         if reasons:
             self.progress.note(f"Left out of {use}: {reasons}.")
         return objective
 
     def _announce(self, start: Start, steps: int, batches: Batches, work: Workload) -> None:
+        for note in start.notes:
+            self.progress.note(note)
         parameters = sum(parameter.numel() for parameter in start.checkpoint.network.parameters())
         expected = work.seconds_for(steps * batches.costs.sum() / batches.per_epoch, start.cost)
         length = f"{steps:,} steps, about {duration(expected + steps * 0.01)}"
@@ -164,10 +165,8 @@ class Run:
     def _deadline(self, reserve: float) -> float | None:
         if self.budget.seconds is None:
             return None
-        deadline, soonest = (
-            self.started + self.budget.seconds - reserve - _CLOSING_SECONDS,
-            clock() + _LEAST_SECONDS,
-        )
+        deadline = self.started + self.budget.seconds - reserve - _CLOSING_SECONDS
+        soonest = clock() + _LEAST_SECONDS
         if deadline < soonest:
             self.progress.note("Setting up took nearly all of the time given, so this run will go over it.")
         return max(deadline, soonest)
@@ -186,7 +185,8 @@ class Run:
         if after >= before if self.task.higher_is_better else after <= before:
             return tuned
         self.progress.note("Training did not help, so the model is kept as it was.")
-        return replace(self.base[1], labels=tuned.labels, decoding=tuned.decoding, languages=tuned.languages)
+        decoding = replace(self.base[1].decoding, prefix=tuned.decoding.prefix)
+        return replace(self.base[1], labels=tuned.labels, decoding=decoding, languages=tuned.languages)
 
     def _recorded(self, start: Start, history: History) -> Checkpoint:
         sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}

@@ -1,5 +1,6 @@
 """Where a run begins."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ class Start:
     record: dict[str, Any]  # the choices made, for the model's folder
     pretrained: bool = False
     able: bool = False  # whether the network can do the task already
+    notes: Sequence[str] = ()  # for the user
 
     @property
     def cost(self) -> int:
