@@ -55,15 +55,19 @@ class CrossHeads(Heads):
     """Tokens read the source. `keys_values` is every head's key, then the values, for each source token."""
 
     def remember(self, keys_values: Tensor, cache: Cache) -> None:
-        cache.source.write(self.place, keys_values)
+        for name, tensor in zip(("keys", "values"), self.separate(keys_values), strict=True):
+            cache.source.write((self.place, name), tensor)
 
     def forward(self, queries: Tensor, keys_values: Tensor | None, context: Context) -> Tensor:
         """With a cache, `keys_values` is None and the remembered ones are read."""
         if context.cache is not None:
-            keys_values, layout = context.cache.source.read(self.place)
+            keys, layout = context.cache.source.read((self.place, "keys"))
+            values, _ = context.cache.source.read((self.place, "values"))
         else:
             assert keys_values is not None and context.source is not None
-            layout = context.source.layout
+            (keys, values), layout = self.separate(keys_values), context.source.layout
+        return self.read(self.normalise(self.split(queries)), keys, values, Reach(context.layout, layout), context)
+
+    def separate(self, keys_values: Tensor) -> tuple[Tensor, Tensor]:
         keys, values = self.split(keys_values).chunk(2, 1)
-        queries, keys = self.normalise(self.split(queries)), self.normalise(keys)
-        return self.read(queries, keys, values, Reach(context.layout, layout), context)
+        return self.normalise(keys), values

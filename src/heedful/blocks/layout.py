@@ -135,7 +135,7 @@ class _Pad(torch.autograd.Function):
         return take(x, token_in_cell)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return take(gradient.contiguous(), ctx.cell_of_token), None, None
 
 
@@ -147,5 +147,5 @@ class _Unpad(torch.autograd.Function):
         return take(x, cell_of_token)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return take(torch.cat([gradient, torch.zeros_like(gradient[:1])]), ctx.token_in_cell), None

@@ -1,5 +1,6 @@
 """The smallest layers. With the attention heads, these are what the int8 copy of a network swaps for kernels."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from heedful.blocks.config import ActivationName, StackConfig
 from heedful.blocks.layout import Integers
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[ActivationName, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "gelu": F.gelu,
     "gelu_tanh": partial(F.gelu, approximate="tanh"),

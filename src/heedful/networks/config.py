@@ -36,7 +36,8 @@ class NetworkConfig:
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
         stacks = {name: StackConfig(**values[name]) for name in ("encoder", "decoder") if values.get(name)}
         tokens = {name: tuple(values[name]) for name in ("before", "after", "ends")}
-        return cls(**values | stacks | tokens)
+        converted: dict[str, Any] = values | stacks | tokens
+        return cls(**converted)
 
     @property
     def reader(self) -> StackConfig:

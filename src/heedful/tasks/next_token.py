@@ -63,7 +63,7 @@ class _CrossEntropy(torch.autograd.Function):
         return -torch.cat(chances).float().clamp(min=1e-30).log().mean()
 
     @staticmethod
-    def backward(ctx: Any, of_loss: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, of_loss: Tensor) -> tuple[Tensor | None, ...]:
         return *(None if g is None else g * (of_loss / ctx.count) for g in ctx.gradients), None, None
 
 

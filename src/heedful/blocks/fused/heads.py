@@ -73,7 +73,7 @@ class _Attention(torch.autograd.Function):
         return messages
 
     @staticmethod
-    def backward(ctx: Any, of_messages: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, of_messages: Tensor) -> tuple[Tensor | None, ...]:
         own, source = ctx.saved_tensors
         of_own, of_source = torch.empty_like(own), None if source is None else torch.empty_like(source)
         of_keys_values = of_own[:, of_messages.shape[1] :] if source is None else of_source

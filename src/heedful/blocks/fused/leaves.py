@@ -47,7 +47,7 @@ class _Linear(torch.autograd.Function):
         return product(x, weight.T, bias)
 
     @staticmethod
-    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
         of_weight = product(of_out.T, x) if needed[1] else None
         return product(of_out, weight) if needed[0] else None, of_weight, of_out.sum(0) if needed[2] else None
@@ -66,7 +66,7 @@ class _Norm(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor | None, ...]:
         x, gain, moments = ctx.saved_tensors
         of_x = torch.empty_like(x)
         parts = None if gain is None else moments.new_zeros(ceil_div(len(x), ROWS_PER_TASK), 2, len(gain))
@@ -87,7 +87,7 @@ class _Activation(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, None]:
         [x] = ctx.saved_tensors
         of_x = torch.empty_like(x)
         run(activate_backward(x=x, of_out=of_out.contiguous(), of_x=of_x, **ctx.form))
@@ -101,7 +101,7 @@ class _Dropout(torch.autograd.Function):
         return _dropped(x, ctx.form)
 
     @staticmethod
-    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, of_out: Tensor) -> tuple[Tensor, None, None]:
         return _dropped(of_out, ctx.form), None, None
 
 

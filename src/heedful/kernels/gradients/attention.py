@@ -116,7 +116,7 @@ class _Memory:
     def __init__(self, form: Form, scratch: Pointer, length: Value) -> None:
         self.form, self.length = form, length
         blocks = ceil_div(length, LANES)
-        sizes = [SQUARE, *[form.block] * 3, *[blocks * SQUARE] * 2, *[blocks * form.block] * 3]
+        sizes: list[Value | int] = [SQUARE, *[form.block] * 3, *[blocks * SQUARE] * 2, *[blocks * form.block] * 3]
         places = list(accumulate(sizes, Pointer.__add__, initial=scratch))
         self.square, self.queries, self.result, self.of_messages, self.weights, self.of_scores = places[:6]
         self.keys, self.values, self.of_keys, self.of_values = places[6:]
