@@ -215,6 +215,8 @@ def test_recurrent(name, sides):
     h, encoded, decoded = np.zeros(SHAPE.hidden), [], []
     for x in embeddings(w, "source_inputs", [*WORDS, END]):
         encoded.append(h := gru(w, "encoder", h, x))
+    if name == "rnn-attention":
+        h = np.tanh(linear(w, "start.0", h))
     for y in embeddings(w, "inputs", TARGET):
         c = softmax(np.array(encoded) @ h) @ np.array(encoded) if name == "rnn-attention" else None
         decoded.append(h := gru(w, "decoder", h, y, c))

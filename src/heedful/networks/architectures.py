@@ -23,7 +23,7 @@ class Shape:
     context: int
     dropout: float
     source_width: int | None = None  # of a translator's encoder, where it differs from the decoder's
-    window: int = 8
+    window: int = 4
     positions: PositionsName = "rotary"
     norm: NormName = "layer"
     qk_norm: bool = True

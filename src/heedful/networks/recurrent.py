@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context, Source
 from heedful.blocks.heads import CrossHeads
 from heedful.blocks.inputs import Inputs
 from heedful.blocks.layout import Integers, Tokens, take
-from heedful.blocks.leaves import Dropout, Linear, make_norm
+from heedful.blocks.leaves import Activation, Dropout, Linear, make_norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.recurrence import Read, Recurrence
 from heedful.networks.config import NetworkConfig
@@ -35,6 +35,9 @@ class Recurrent(Writer):
         self.decoder = Recurrence(stack.width, stack.hidden, stack.hidden if attends else 0)
         one_head = replace(stack, heads=1, head_width=stack.hidden, shared_heads=1, scaled_scores=False, qk_norm=False)
         self.heads = CrossHeads(one_head, Place("decoder", 0, "cross")) if attends else None
+        self.start: nn.Module = nn.Identity()
+        if attends:  # as a query, the last state itself would match only itself, whichever word comes first
+            self.start = nn.Sequential(Linear(stack.hidden, stack.hidden, bias=True, gain=1), Activation("tanh"))
         self.dropout = Dropout(stack.dropout)
         self.out = Linear(stack.hidden, stack.width, stack.bias)
         self.norm = make_norm(stack)
@@ -49,7 +52,7 @@ class Recurrent(Writer):
     def remember(self, sources: Tokens, cache: Cache, probe: Probe | None) -> None:
         states, layout = self.encode(sources, probe)
         cache.own.extend(np.ones(len(layout), np.int64))
-        cache.own.write(DECODER, take(states, layout.ends - 1))
+        cache.own.write(DECODER, self.start(take(states, layout.ends - 1)))
         if self.heads is not None:
             cache.source.extend(layout.lengths)
             self.heads.remember(torch.cat([states, states], 1), cache)
@@ -66,7 +69,7 @@ class Recurrent(Writer):
         if context.cache is not None:
             return context.cache.own.read_at(DECODER, context.layout.past - 1)
         assert context.source is not None
-        return take(context.source.states, context.source.layout.ends - 1)
+        return self.start(take(context.source.states, context.source.layout.ends - 1))
 
     def reader(self, context: Context) -> Read | None:
         """The function from each row's decoder state to its message from the source."""
