@@ -48,4 +48,4 @@ def test_help_and_check_import_nothing_heavy(data):
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
         assert "typer" in loaded
-        assert not loaded & {"torch", "numpy", "numba", "tokenizers"}
+        assert not loaded & {"torch", "numpy", "llvmlite", "tokenizers"}
