@@ -34,9 +34,7 @@ def verdict(comparison: Comparison, exam: Exam) -> str:
     if not others:
         return f"{best.name} scores {score} ({metric.title})."
     close = [own.name for own in others if own.from_best.low <= 0 <= own.from_best.high]
-    ending = (
-        f"This test cannot tell it from {' or '.join(close)}." if close else "Every gap is beyond its 95% interval."
-    )
+    ending = f"This test cannot tell it from {' or '.join(close)}." if close else "Its lead holds at 95% confidence."
     return f"{best.name} scores best ({metric.title}: {score}). {ending}"
 
 
