@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from tiny import LABELLERS, LLAMA, MODERN, TRANSLATORS, WRITERS, random_network, random_rows, writer
+from tiny import LABELLERS, LLAMA, MODERN, T5, TRANSLATORS, WRITERS, random_network, random_rows, writer
 from torch.testing import assert_close
 
 from heedful.blocks.cache import Cache
@@ -19,14 +19,17 @@ from heedful.blocks.layout import Tokens
 from heedful.blocks.probe import Probe
 from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
+from heedful.inference.int8.packing import SPARSE_FROM
 from heedful.kernels import program
 from heedful.kernels.instruction_sets import supported
 
 WIDE = replace(LLAMA, width=130, head_width=64, hidden=300, activation="silu", context=700, layers=1)
-CONFIGS = WRITERS | LABELLERS | {"wide": writer("decoder", None, WIDE)}
+SPARSE = replace(T5, width=100, hidden=SPARSE_FROM + 70, activation="relu", bias=True, context=700)
+LARGE = {"wide": writer("decoder", None, WIDE), "sparse": writer("decoder", None, SPARSE)}
+CONFIGS = WRITERS | LABELLERS | LARGE
 LENGTHS = [5, 1, 40, 17]
 everything = pytest.mark.parametrize("name", CONFIGS)
-writers = pytest.mark.parametrize("name", [*WRITERS, "wide"])
+writers = pytest.mark.parametrize("name", [*WRITERS, *LARGE])
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
 
@@ -100,6 +103,21 @@ def test_a_draft_in_a_batch_is_the_same_as_single_steps_alone(name):
     assert torch.equal(together, torch.cat([step(network, state, [[token]])[0] for token in rows[2]]))
 
 
+@writers
+def test_a_step_of_many_rows_is_the_same_as_each_alone(name):
+    network, rows = networks(name)[1], [0, 1, 2, 3] * 40
+    together = step(network, started(name, network, rows), [[9]] * len(rows))
+    alone = [step(network, started(name, network, [row]), [[9]])[0] for row in range(4)]
+    assert torch.equal(torch.cat(together), torch.cat(alone * 40))
+
+
+def test_only_the_product_after_a_wide_relu_is_sparse():
+    def sparse(name):
+        return [step.body.__name__ for step in networks(name)[1].stack.replay.program().steps].count("sparse_linear")
+
+    assert (sparse("sparse"), sparse("wide"), sparse("decoder")) == (SPARSE.layers, 0, 0)
+
+
 def test_later_tokens_change_no_bit_of_earlier_ones():
     network, [row] = networks("wide")[1], random_rows([50])
     assert torch.equal(network(Tokens.of([row]))[:23], network(Tokens.of([row[:23]])))
@@ -140,18 +158,20 @@ def test_an_empty_source_sends_no_message():
 
 
 @pytest.mark.parametrize("threads", [1, 3, 7])
-def test_the_number_of_threads_changes_no_bit(threads, monkeypatch):
-    network = networks("wide")[1]
-    expected = scores("wide", network, [300, 9, 250])
+@pytest.mark.parametrize("name", LARGE)
+def test_the_number_of_threads_changes_no_bit(name, threads, monkeypatch):
+    network = networks(name)[1]
+    expected = scores(name, network, [300, 9, 250])
     monkeypatch.setattr(program, "thread_count", lambda: threads)
-    assert torch.equal(scores("wide", network, [300, 9, 250]), expected)
+    assert torch.equal(scores(name, network, [300, 9, 250]), expected)
 
 
 @pytest.mark.parametrize("isa", supported()[1:])
-def test_instruction_sets_agree(isa, monkeypatch):
+@pytest.mark.parametrize("name", LARGE)
+def test_instruction_sets_agree(name, isa, monkeypatch):
     def run():
-        network = int8_copy(networks("wide")[0], ["*.out"])
-        state = started("wide", network, range(4))
+        network = int8_copy(networks(name)[0], ["*.out"])
+        state = started(name, network, range(4))
         return network.head.best(torch.cat(step(network, state, random_rows(LENGTHS))), 1, True)[0]
 
     expected = run()

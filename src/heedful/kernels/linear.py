@@ -7,6 +7,7 @@ from heedful.kernels.language.values import F32, LANES, Bytes, Floats, Int, Poin
 from heedful.kernels.language.vectors import ceil_div, maximum, minimum, multiply_add, select
 from heedful.kernels.matrices import Matrix
 from heedful.kernels.quantising import BLOCK_VECTORS, GROUP, padded, quantise_group, quantised_bytes
+from heedful.kernels.sparse import list_group, listed_bytes, sparse_linear
 from heedful.kernels.step import Buffer, Late, Step, kernel
 from heedful.kernels.team import LINE, Team
 from heedful.kernels.tiles import PANEL, multiply_bytes, multiply_floats
@@ -28,11 +29,17 @@ def linear(
 ) -> Step:
     """`out = activation(matrix(x)) + residual`, quantised for `reader` if given. `x` is quantised unless precise."""
     shape = matrix.shape
+    if shape.sparse:
+        assert activation == "none" and residual is not None and reader is None
+        return sparse_linear(
+            rows=rows, x=x, out=out, residual=residual, weights=matrix.weights, scales=matrix.scales,
+            biases=matrix.biases, depth=shape.depth, width=shape.columns,
+        )  # fmt: skip
     return _linear(
         rows=rows, inputs=shape.inputs, width=padded(shape.outputs), x=x, out=out, residual=residual,
         weights=matrix.weights, scales=matrix.scales, biases=matrix.biases, balance=reader and reader.balance,
         depth=shape.depth, activation=activation, gated=shape.gated, precise=shape.precise,
-        adds=residual is not None, quantises=reader is not None,
+        adds=residual is not None, quantises=reader is not None, lists=reader is not None and reader.shape.sparse,
     )  # fmt: skip
 
 
@@ -63,6 +70,7 @@ def _linear(
     precise: bool,
     adds: bool,
     quantises: bool,
+    lists: bool,
 ) -> None:
     """A task is a chunk of rows by a span of outputs, and is done one band of rows at a time."""
     tile_rows, span, parts = target.get().tile_rows, GROUP if quantises else PANEL, 2 if gated else 1
@@ -115,5 +123,7 @@ def _linear(
                         y = ACTIVATIONS[activation](first) * second[0] if gated else ACTIVATIONS[activation](first)
                         y = y + residual.load(place + i) if adds else y
                         (group + row * GROUP + block if quantises else out.view(F32) + place).store(i, y)
-            if quantises:
+            if lists:
+                list_group(group, count, start, width, balance, out + top * listed_bytes(width))
+            elif quantises:
                 quantise_group(group, count, start, width, balance, out + top * quantised_bytes(width))

@@ -24,6 +24,7 @@ class Shape:
     outputs: int  # after gating
     gated: bool = False  # then panels of gates and of values alternate
     precise: bool = False  # float32 instead of int8
+    sparse: bool = False  # whether nearly all inputs are zero; then each input's weights lie together
 
     @property
     def depth(self) -> int:
@@ -39,6 +40,8 @@ class Shape:
         floats = np.dtype(np.float32)
         if self.precise:
             weights = (self.columns // LANES, self.depth, LANES), floats
+        elif self.sparse:
+            weights = (self.depth, self.columns), np.dtype(np.int8)  # type: ignore[assignment]
         else:
             weights = (self.columns // PANEL, self.depth // QUAD, PANEL, QUAD), np.dtype(np.uint8)  # type: ignore[assignment]
         return [weights, ((self.columns,), floats), ((self.columns,), floats), ((2, self.depth), floats)]
@@ -76,7 +79,7 @@ class Matrix:
         centre = sum(part.float().sum(0) for part in weight.split(COLUMNS_AT_ONCE)) / len(weight) if centred else 0
         mean, sizes = torch.zeros(shape.inputs), torch.ones(shape.inputs)
         if not shape.precise:
-            mean = mean if inputs.mean is None else inputs.mean.float()
+            mean = mean if inputs.mean is None or shape.sparse else inputs.mean.float()
             parts = ((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
             squares = sum(parts, torch.zeros(shape.inputs))
             sizes = _balanced_sizes(sizes if inputs.spread is None else inputs.spread.float(), squares.sqrt())
@@ -95,17 +98,24 @@ class Matrix:
         return rows.unflatten(1, (-1, PANEL)).transpose(0, 1).flatten()
 
     def _store(self, part: Tensor, columns: slice) -> None:
+        if self.shape.sparse:
+            self.weights[:, columns] = self._rounded(part, columns).T.numpy()
+            return
         if self.shape.precise:
             self.scales[columns], packed = 1, part.unflatten(0, (-1, LANES)).mT
         else:
             rotated = (part.view(-1, BLOCK) @ _inverse_hadamard()).view(part.shape)
-            scales = rotated.abs().amax(1, keepdim=True).clamp(min=1e-30) / LIMIT
-            self.scales[columns] = scales.flatten().numpy()
-            unsigned = rotated.div_(scales).round_().add_(128).to(torch.uint8)
+            unsigned = self._rounded(rotated, columns).add_(128).to(torch.uint8)
             packed = unsigned.view(torch.int32).unflatten(0, (-1, PANEL)).mT.contiguous().view(torch.uint8)
         size = packed.numel()
         start = columns.start * self.shape.depth
         torch.from_numpy(self.weights.reshape(-1)[start : start + size]).view(packed.shape).copy_(packed)
+
+    def _rounded(self, part: Tensor, columns: slice) -> Tensor:
+        """These columns' weights as whole numbers, in place. Their scales are stored."""
+        scales = part.abs().amax(1, keepdim=True).clamp(min=1e-30) / LIMIT
+        self.scales[columns] = scales.flatten().numpy()
+        return part.div_(scales).round_()
 
 
 def _balanced_sizes(input_sizes: Tensor, weight_sizes: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from heedful.kernels.team import Team
 ROWS_PER_TASK = 8
 
 
-def _own_rows(team: Team, rows: Value) -> Iterator[Value]:
+def own_rows(team: Team, rows: Value) -> Iterator[Value]:
     for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
         yield from loop(task * ROWS_PER_TASK, minimum((task + 1) * ROWS_PER_TASK, rows))
 
@@ -90,14 +90,14 @@ def normalise(
 
 @kernel
 def activate(team: Team, rows: Int, width: Int, x: Floats, out: Floats, *, activation: str) -> None:
-    for row in _own_rows(team, rows):
+    for row in own_rows(team, rows):
         for index in loop(row * padded(width), row * padded(width) + width, LANES):
             out.store(index, ACTIVATIONS[activation](x.load(index)))
 
 
 @kernel
 def gather(team: Team, rows: Int, width: Int, x: Floats, wanted: Longs, out: Floats) -> None:
-    for row in _own_rows(team, rows):
+    for row in own_rows(team, rows):
         source, place = x + wanted[row] * padded(width), out + row * padded(width)
         for index in loop(0, width, LANES):
             place.store(index, source.load(index))

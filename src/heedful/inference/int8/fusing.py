@@ -10,6 +10,7 @@ from heedful.kernels.matrices import Matrix
 from heedful.kernels.program import Program
 from heedful.kernels.quantising import padded, quantised_bytes
 from heedful.kernels.rows import activate, gather, normalise
+from heedful.kernels.sparse import listed_bytes
 from heedful.kernels.step import ROWS, Buffer, Late, Step
 
 
@@ -69,7 +70,9 @@ class Fusion:
         return self.floats[symbol]
 
     def _bytes_for(self, reader: Symbol) -> Buffer:
-        self.quantised[reader] = Buffer(quantised_bytes(padded(reader.inputs[0].width)))
+        matrix = _int8_matrix(reader)
+        size = listed_bytes if matrix and matrix.shape.sparse else quantised_bytes
+        self.quantised[reader] = Buffer(size(padded(reader.inputs[0].width)))
         return self.quantised[reader]
 
     def _linear(self, symbol: Symbol, matrix: Matrix) -> None:

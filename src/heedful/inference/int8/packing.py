@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from heedful.inference.int8.leaves import Int8Activation, Int8Linear, Int8Norm
+from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Linear, Int8Norm
 from heedful.inference.int8.tape import Symbol
 from heedful.kernels.matrices import Expectation, Matrix, Shape
+
+SPARSE_FROM = 2048  # units of a ReLU layer
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Unpacked:
     factor: float = 1.0
     scores_vocabulary: bool = False
     gated: bool = False
+    sparse: bool = False
     inputs: Expectation = field(default_factory=Expectation)
 
 
@@ -33,7 +36,11 @@ class Packing:
         return leaf
 
     def learn_from(self, tape: list[Symbol], feeds_vocabulary: bool) -> None:
-        """Note which matrices read a norm and which feed a gate."""
+        """Note which matrices read a norm, which feed a gate, and which read mostly zeros.
+
+        T5's ReLU layers leave about 95% of their units at zero. Other models' may leave under half, which is too few.
+        """
+        like_t5 = any(isinstance(symbol.operation, Int8Heads) and symbol.operation.form.relative for symbol in tape)
         if feeds_vocabulary and isinstance(last := tape[-1].operation, Int8Norm):
             for unpacked in self.matrices.values():
                 if unpacked.scores_vocabulary:
@@ -43,12 +50,14 @@ class Packing:
                 unpacked, before, after = self.matrices[symbol.operation], symbol.inputs[0], symbol.only_reader
                 if isinstance(before.operation, Int8Norm):
                     unpacked.inputs = before.operation.expectation
+                if like_t5 and isinstance(before.operation, Int8Activation) and after and after.operation == "add":
+                    unpacked.sparse = before.operation.name == "relu" and before.width >= SPARSE_FROM
                 if after and isinstance(after.operation, Int8Activation):
                     unpacked.gated = after.operation.gated
 
     def shape_of(self, leaf: Int8Linear) -> Shape:
-        gated = self.matrices[leaf].gated
-        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise)
+        gated, sparse = self.matrices[leaf].gated, self.matrices[leaf].sparse and not leaf.precise
+        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise, sparse)
 
     @property
     def bytes(self) -> int:

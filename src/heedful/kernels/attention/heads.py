@@ -7,6 +7,7 @@ from heedful.kernels.language.values import F16, F32, I16, I32, LANES, Pointer, 
 from heedful.kernels.language.vectors import (
     absolute,
     clamp,
+    filled,
     first_lanes,
     lane_sum,
     multiply_add,
@@ -72,13 +73,15 @@ class HeadForm:
         return head
 
     def _swapped_halves(self, head: Head) -> Head:
-        half = self.width // 2
-        if half % LANES == 0:
-            return head[half // LANES :] + head[: half // LANES]
-        twice = Pointer.on_stack(2 * self.width)
-        self.store(twice, head)
-        self.store(twice + self.width, head)
-        return self.load(twice + half)
+        swapped = []
+        for start in self.offsets:
+            partners = [divmod((start + lane + self.width // 2) % self.width, LANES) for lane in range(LANES)]
+            vector = filled(0.0)
+            for index, part in enumerate(head):
+                picks = [LANES + place if owner == index else lane for lane, (owner, place) in enumerate(partners)]
+                vector = vector.shuffle(picks, part)
+            swapped.append(first_lanes(vector, self.width - start))
+        return swapped
 
     def load_halves(self, source: Pointer) -> Head:
         return [_from_halves(source.load(i)) for i in self.offsets]

@@ -78,18 +78,32 @@ def square_root(x: Value) -> Value:
     return _intrinsic("sqrt", x)
 
 
+def lane_numbers() -> Value:
+    return constant(list(range(LANES)), vector_of(I32))
+
+
 def first_lanes(x: Value, count: Index, otherwise: float = 0.0) -> Value:
     """The first `count` lanes of `x`, and `otherwise` in the rest."""
-    return select(constant(list(range(LANES)), vector_of(I32)) < value(count).to(I32), x, otherwise)
+    return select(lane_numbers() < value(count).to(I32), x, otherwise)
 
 
 def any_lane(condition: Value) -> Value:
     return call(f"llvm.vector.reduce.or.{suffix(condition.kind)}", condition.kind.element, condition)
 
 
+def _lane_bits(condition: Value) -> Value:
+    return Value(builder().zext(builder().bitcast(condition.raw, I16), I64))
+
+
+def compress(x: Value, condition: Value) -> tuple[Value, Value]:
+    """A vector that begins with the lanes of `x` in which `condition` holds, and how many those are."""
+    moved = call(f"llvm.experimental.vector.compress.{suffix(x.kind)}", x.kind, x, condition, x)
+    return moved, Value(builder().ctpop(_lane_bits(condition).raw))
+
+
 def true_lanes(condition: Value) -> Iterator[Value]:
     """Loop over the lanes in which `condition` holds."""
-    bits = Variable(Value(builder().zext(builder().bitcast(condition.raw, I16), I64)))
+    bits = Variable(_lane_bits(condition))
     with while_(lambda: bits.differs(0)):
         yield Value(builder().cttz(bits.raw, BOOL(1)))
         bits.set(bits & (bits - 1))
