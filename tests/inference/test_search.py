@@ -123,6 +123,18 @@ def test_a_wide_margin_changes_nothing_and_a_narrow_one_is_greedy(seed):
     assert tokens(GREEDY, min_tokens=10, beam=4, beam_margin=1e-4) == tokens(GREEDY, min_tokens=10)
 
 
+def test_a_lost_search_ends_with_its_leading_beam_and_leaves_the_others_alone():
+    network, decoding = (
+        random_network(TRANSLATORS["transformer"]),
+        replace(GREEDY, beam=3, min_tokens=30, max_tokens=30),
+    )
+    plain = Request(decoding, [0], [5, 6, 7])
+    hopeful, lost = (replace(plain, is_lost=lambda tokens, most=most: len(tokens) > most) for most in (99, 10))
+    kept, given_up = decode(network, [hopeful, lost])
+    assert kept.tokens == alone(network, plain).tokens
+    assert given_up.tokens == alone(network, replace(plain, decoding=replace(decoding, max_tokens=15))).tokens
+
+
 @pytest.mark.parametrize("changes", [{"temperature": 1e-6}, {"temperature": 1e-320}, {"top_k": 1}, {"top_p": 0}])
 def test_the_narrowest_sampling_is_greedy(changes):
     network = random_network(GENERATORS["decoder-llama"])

@@ -13,6 +13,7 @@ from heedful.inference.search import Outcome, Search
 from heedful.networks.config import NetworkConfig
 
 NEVER = np.float32("-inf")
+TOKENS_BETWEEN_LOOKS = 8
 
 
 class Beams(Search):
@@ -38,7 +39,8 @@ class Beams(Search):
         scores, parents, tokens = self._rank(candidates)
         leaders = parents[:, 0]
         length = rows.length[leaders] + 1
-        penalty = ((length - rows.first[leaders]) ** float(self.decoding.length_penalty)).astype(np.float32)
+        written = length - rows.first[leaders]
+        penalty = (written ** float(self.decoding.length_penalty)).astype(np.float32)
         ending = self.is_end[tokens] | (length == rows.limit[leaders])[:, None]
 
         if ending.any():
@@ -49,6 +51,7 @@ class Beams(Search):
 
         if self.decoding.beam_margin:
             self._prune(penalty)
+        self._give_up_lost((written % TOKENS_BETWEEN_LOOKS == 0).nonzero()[0], leaders)
         outputs = []
         hopeful = self._hopeful(penalty)
         if not hopeful.all():
@@ -97,6 +100,14 @@ class Beams(Search):
         margin = self.decoding.beam_margin
         least = np.maximum(self.running[:, 0] - margin, self.finished[:, 0] * penalty - 2 * margin)
         self.running = np.where(self.running < least[:, None], NEVER, self.running)
+
+    def _give_up_lost(self, due: Integers, leaders: Integers) -> None:
+        """A request with no finished output may be given up. It then returns what its leading beam has written."""
+        for index in due.tolist():
+            request = self.requests[index]
+            is_lost = None if request in self.best else request.is_lost
+            if is_lost and is_lost(tokens := self.rows.written(leaders[index])):
+                self.best[request], self.running[index] = Output(request, tokens, "length"), NEVER
 
     def _hopeful(self, penalty: Scores) -> NDArray[np.bool_]:
         """Which requests go on: those whose best beam, if it ended as it is, would be among the best finished."""

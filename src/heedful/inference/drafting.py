@@ -13,7 +13,7 @@ import numpy as np
 from heedful.blocks.layout import Integers
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.inference.constraints import Candidates
-from heedful.inference.pace import MOST_TOKENS, Pace
+from heedful.inference.pace import MOST_TOKENS, Pace, weights_per_token
 from heedful.inference.repeats import GAP, Repeats
 from heedful.inference.request import Request
 from heedful.inference.rows import Feed
@@ -34,9 +34,7 @@ Draft = list[tuple[int, float]]  # tokens, each with its chance if those before 
 
 
 def worth_drafting(config: NetworkConfig) -> bool:
-    stack = config.writer
-    layer = 2 * stack.hidden + 4 * stack.heads * stack.head_width
-    return stack.width * (stack.vocabulary + stack.layers * layer) >= FEWEST_WEIGHTS
+    return weights_per_token(config) >= FEWEST_WEIGHTS
 
 
 class Drafting(Sampling):

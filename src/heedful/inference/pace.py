@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from heedful.networks.config import NetworkConfig
+
 MOST_TOKENS = 48
 SIZES = np.arange(MOST_TOKENS + 1)
 USUAL_COSTS = 0.95 + 0.05 * SIZES  # only the starting point
@@ -9,6 +11,13 @@ LONGEST_RUN = 32  # of steps with drafts
 COMPARED_STEPS = 4  # after one without, while the machine's speed is likely to be the same
 LEARNING = 0.1
 FORGETTING = 0.0005  # so that drafts which were too slow long ago get another try
+
+
+def weights_per_token(config: NetworkConfig) -> int:
+    """About how many multiplications it takes to write a token."""
+    stack = config.writer
+    layer = 2 * stack.hidden + 4 * stack.heads * stack.head_width
+    return stack.width * (stack.vocabulary + stack.layers * layer)
 
 
 class Pace:

@@ -22,6 +22,7 @@ class Request:
     source: Sequence[int] | None = None
     seed: int | None = None
     listener: Callable[[int], bool] | None = None  # hears each token once it is certain; True stops the request
+    is_lost: Callable[[list[int]], bool] | None = None  # sees the leading beam now and then; True ends the search
 
 
 class Output(NamedTuple):

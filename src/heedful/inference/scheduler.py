@@ -4,13 +4,17 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import chain
 
+from heedful.checkpoints.checkpoint import Decoding
 from heedful.errors import HeedfulError
 from heedful.inference.batch import Batch
+from heedful.inference.pace import weights_per_token
 from heedful.inference.request import Output, Request, check_decoding, check_whole
 from heedful.inference.rows import token_limit
 from heedful.networks.writer import Writer
 
 ROWS = 320
+MOST_ROWS = 2048
+WORK_PER_STEP = 4_000_000_000  # multiplications; with far fewer, much of a step is spent in Python
 CACHE_NUMBERS = 1 << 28  # 1 GiB of keys and values in float32
 TOKENS_PER_JOIN = 2048  # of prompts and sources; the running rows wait while those are read
 
@@ -28,6 +32,7 @@ class Scheduler:
         self.waiting: OrderedDict[Request, int] = OrderedDict()  # with the tokens that each may come to cache
         self.running: dict[Request, int] = {}
         self._batch = Batch(network)
+        self._checked: Decoding | None = None  # requests in a row often share their settings
 
     @property
     def busy(self) -> bool:
@@ -85,7 +90,9 @@ class Scheduler:
 
     def _check(self, request: Request) -> None:
         config, decoding = self.config, request.decoding
-        check_decoding(decoding)
+        if decoding is not self._checked:
+            check_decoding(decoding)
+            self._checked = decoding
         if request.seed is not None:
             check_whole("seed", request.seed, -(2**63), 2**64 - 1)
         if not request.prompt:
@@ -107,7 +114,10 @@ def _check_tokens(tokens: Sequence[int], vocabulary: int) -> None:
 
 def decode(network: Writer, requests: Sequence[Request]) -> list[Output]:
     """Run requests to their ends. The longest go first, so that the last batch empties quickly."""
-    scheduler = Scheduler(network)
+    rows = ROWS
+    if all(request.source for request in requests):  # sampling may hold every token's score for each row
+        rows = min(max(WORK_PER_STEP // weights_per_token(network.config), ROWS), MOST_ROWS)
+    scheduler = Scheduler(network, rows)
     for request in sorted(requests, key=lambda request: -len(request.source or request.prompt)):
         scheduler.submit(request)
     outputs: dict[Request, Output] = {}

@@ -1,6 +1,5 @@
 """Running a recording: the layout and the cache become the arguments of its program."""
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -112,7 +111,7 @@ class Replay:
         late: Arguments = {"sequences": len(lengths), "lengths": lengths, "pasts": pasts}
         scratch = 0
         if self.own is not None:
-            longest = max(map(operator.add, lengths.tolist(), pasts.tolist()))  # for a few rows, quicker than numpy
+            longest = int(np.maximum.reduce(lengths + pasts))
             late["reach"], late["positions"] = self._positions_up_to(self.own, longest)
             scratch = scratch_bytes(self.own.form.width, longest)
             if context.cache is not None:

@@ -1,6 +1,6 @@
 """Translating texts sentence by sentence, and saying what is doubtful."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -18,6 +18,9 @@ AT_LIMIT = "reached the length limit"
 LOOP = "repeats itself"
 UNTRANSLATED = "not translated"
 SHORT = "much shorter than its source"
+FEWEST_REPEATS = 8  # of tokens, before an unfinished output is searched for a loop
+
+Work = tuple[list[int], Decoding, Callable[[list[int]], bool] | None]  # a source, settings, and `Request.is_lost`
 
 
 def translate(
@@ -66,7 +69,7 @@ def _translate_whole(
             raise HeedfulError(
                 f"the text {text[:30]!r}... has {len(source):,} tokens, and this model reads at most {limit:,}"
             )
-    results = dict(zip(filled, _run(checkpoint, [(source, decoding) for source in sources]), strict=True))
+    results = dict(zip(filled, _run(checkpoint, [(source, decoding, None) for source in sources]), strict=True))
     return [
         Translation(results[text][0], [AT_LIMIT] if results[text][1].finish_reason == "length" else [])
         if text in results
@@ -88,7 +91,10 @@ def _translate_sentences(
     pending = list(sources)
     for settings, growth in ((decoding, 2), (strict, 3)):
         limits = [min(growth * (len(sources[sentence]) + 6), max_tokens) for sentence in pending]
-        work = [(sources[sentence], _limited(settings, limit)) for sentence, limit in zip(pending, limits, strict=True)]
+        work: list[Work] = [
+            (sources[key], _limited(settings, limit), None if settings is strict else partial(_loops, checkpoint, key))
+            for key, limit in zip(pending, limits, strict=True)
+        ]
         failed = []
         for sentence, limit, (text, output) in zip(pending, limits, _run(checkpoint, work), strict=True):
             translation = translations[sentence] = _review(sentence, text, output)
@@ -99,17 +105,23 @@ def _translate_sentences(
     return translations
 
 
+def _loops(checkpoint: Checkpoint, sentence: str, tokens: list[int]) -> bool:
+    repeats = len(tokens) - len(set(tokens))
+    return repeats >= FEWEST_REPEATS and loops(sentence, checkpoint.target_tokenizer.decode([tokens])[0])
+
+
 @lru_cache(1024)
 def _limited(decoding: Decoding, max_tokens: int) -> Decoding:
     return replace(decoding, max_tokens=max_tokens)
 
 
-def _run(checkpoint: Checkpoint, work: list[tuple[list[int], Decoding]]) -> list[tuple[str, Output]]:
+def _run(checkpoint: Checkpoint, work: list[Work]) -> list[tuple[str, Output]]:
     if not work:
         return []
     network = checkpoint.network
     assert isinstance(network, Writer)
-    outputs = decode(network, [Request(decoding, (network.config.start,), source) for source, decoding in work])
+    start = (network.config.start,)
+    outputs = decode(network, [Request(decoding, start, source, is_lost=check) for source, decoding, check in work])
     return list(zip(checkpoint.target_tokenizer.decode([output.tokens for output in outputs]), outputs, strict=True))
 
 
