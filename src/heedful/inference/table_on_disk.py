@@ -1,8 +1,10 @@
-"""An embedding table that holds in memory only the rows that have been used."""
+"""An embedding table that holds in memory only the rows that have lately been used."""
 
-import mmap
+import os
 import threading
 import weakref
+from functools import lru_cache, partial
+from io import FileIO
 from pathlib import Path
 
 import numpy as np
@@ -12,36 +14,29 @@ from torch import Tensor, nn
 from heedful.blocks.layout import Integers
 from heedful.errors import HeedfulError
 
-ROWS_PER_MAPPING = 16
+KEPT_BYTES = 8 << 20
+_seeking = threading.Lock()
 
 
 class TableOnDisk(nn.Module):
-    """Reads raw float32 rows. A lasting mapping would keep each row's neighbours too, and soon the whole table."""
+    """Reads raw float32 rows. A mapping would keep each row's neighbours too, and soon the whole table."""
 
     def __init__(self, path: Path, rows: int, width: int) -> None:
         super().__init__()
         if path.stat().st_size != 4 * rows * width:
             raise HeedfulError(f"{path} is damaged")
-        self._file = path.open("rb")
-        weakref.finalize(self, self._file.close)
-        self._rows = np.ndarray((rows, width), np.float32, mmap.mmap(-1, 4 * rows * width, access=mmap.ACCESS_COPY))
-        self._places = np.full(rows, -1)  # rows are kept in order of first use, so the unused memory is never touched
-        self._count = 0
-        self._lock = threading.Lock()
+        file, self._width = FileIO(path), width
+        weakref.finalize(self, file.close)
+        self._row = lru_cache(KEPT_BYTES // (4 * width))(partial(_read_row, file, 4 * width))
 
     def forward(self, ids: Integers) -> Tensor:
-        places = self._places[ids]
-        if places.min(initial=0) < 0:
-            self._fetch(ids)
-            places = self._places[ids]
-        return torch.from_numpy(self._rows[places])
+        joined = bytearray().join(map(self._row, ids.tolist()))
+        return torch.from_numpy(np.frombuffer(joined, np.float32).reshape(len(ids), self._width))
 
-    def _fetch(self, ids: Integers) -> None:
-        with self._lock:
-            missing = sorted(set(ids[self._places[ids] < 0].tolist()))
-            for start in range(0, len(missing), ROWS_PER_MAPPING):
-                tokens = missing[start : start + ROWS_PER_MAPPING]
-                places = np.arange(self._count, self._count + len(tokens))
-                with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
-                    self._rows[places] = np.ndarray(self._rows.shape, np.float32, pages)[tokens]
-                self._places[tokens], self._count = places, self._count + len(tokens)
+
+def _read_row(file: FileIO, size: int, row: int) -> bytes:
+    if hasattr(os, "pread"):  # a forked child shares the file's position, so that must not be used
+        return os.pread(file.fileno(), size, row * size)
+    with _seeking:
+        file.seek(row * size)
+        return file.read(size)

@@ -13,6 +13,7 @@ from heedful.networks.encoders import Tagger
 Floats = NDArray[np.float32]
 
 BATCH_TOKENS = 2000
+INT8_BATCH_TOKENS = 500  # the kernels work on about this many at once, so more would only take memory
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,18 @@ def cut_windows(inputs: Tokens, limit: int, longest_window: int | None = None) -
 @torch.no_grad()
 def label_scores(network: Network, tokens: Tokens) -> Floats:
     """A tagger's scores for each token, or a classifier's for each row, computed in batches of like length."""
-    if len(tokens.ids) <= BATCH_TOKENS:
+    size = INT8_BATCH_TOKENS if hasattr(network, "packed") else BATCH_TOKENS
+    if len(tokens.ids) <= size:
         return network(tokens).cpu().numpy()
     order = tokens.layout.lengths.argsort(kind="stable")
     lengths = tokens.layout.lengths[order]
-    batches = np.split(order, np.flatnonzero(np.diff(lengths.cumsum() // BATCH_TOKENS)) + 1)
-    scores = torch.cat([network(tokens.select(rows)) for rows in batches]).cpu().numpy()
-    rows = order.repeat(lengths) if isinstance(network, Tagger) else order
-    return scores[rows.argsort(kind="stable")]
+    batches = np.split(order, np.flatnonzero(np.diff(lengths.cumsum() // size)) + 1)
+    layout = tokens.layout if isinstance(network, Tagger) else Layout.of(np.ones_like(order))
+    places = Tokens(np.arange(len(layout.rows)), layout)  # of each row's scores
+    scores = np.empty((len(places.ids), network.config.labels), np.float32)
+    for rows in batches:  # small results, if kept, would fragment the heap between the large buffers
+        scores[places.select(rows).ids] = network(tokens.select(rows)).cpu().numpy()
+    return scores
 
 
 def log_probabilities(scores: Floats) -> NDArray[np.float64]:
