@@ -1,8 +1,14 @@
 """Heedful, through its public API and at its defaults."""
 
 # Memory is counted above a process that has imported its dependencies, and `import heedful` defers them.
+import chardet  # noqa: F401
+import huggingface_hub  # noqa: F401
+import jinja2  # noqa: F401
 import llvmlite.binding  # noqa: F401
+import regex  # noqa: F401
 import safetensors  # noqa: F401
+import sentencepiece  # noqa: F401
+import sentencex  # noqa: F401
 import tokenizers  # noqa: F401
 import torch  # noqa: F401
 
