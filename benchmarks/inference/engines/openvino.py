@@ -1,8 +1,5 @@
 """OpenVINO: encoders in NNCF's static int8, and its GenAI package with int8 weights for generation."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import openvino
 import openvino_genai as genai
@@ -52,12 +49,16 @@ def _encoder(job: Job) -> Predict:
     settings = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": job.threads, "INFERENCE_PRECISION_HINT": "f32"}
     network = openvino.Core().compile_model(job.folder / "model.xml", "CPU", settings)
     encoder = Encoder(job.checkpoint, job.work.task)
-    own = threading.local()
-    each = ThreadPoolExecutor(streams).map if streams > 1 else map
+    request, queue = network.create_infer_request(), openvino.AsyncInferQueue(network, streams)
 
-    def score(batch: Batch) -> np.ndarray:
-        if not hasattr(own, "request"):
-            own.request = network.create_infer_request()
-        return own.request.infer(batch)[0]
+    def score(batches: list[Batch]) -> list[np.ndarray]:
+        if streams == 1:
+            return [request.infer(batch)[0] for batch in batches]
+        scores: dict[int, np.ndarray] = {}
+        queue.set_callback(lambda done, index: scores.update({index: done.get_output_tensor(0).data.copy()}))
+        for index, batch in enumerate(batches):
+            queue.start_async(batch, index)
+        queue.wait_all()
+        return [scores[index] for index in range(len(batches))]
 
-    return lambda texts, seed: encoder.predict(texts, BATCH_TOKENS, lambda batches: each(score, batches))
+    return lambda texts, seed: encoder.predict(texts, BATCH_TOKENS, score)
