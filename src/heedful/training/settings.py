@@ -36,7 +36,8 @@ class Texts:
     prefix: str = ""  # put before every source, in training and after it
 
 
-PRESETS = {"textbook": TEXTBOOK}
+# With no norms to hold the scores in range, a higher rate drives every attention weight to 0 or 1.
+PRESETS = {"textbook": TEXTBOOK | {"learning_rate": 0.008}}
 Config = str | PathLike[str] | Mapping[str, Any]
 
 _TYPES = {field.name: field.type for section in (Shape, Recipe, Texts) for field in fields(section)}
