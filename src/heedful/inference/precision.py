@@ -42,6 +42,11 @@ def prepare(checkpoint: Checkpoint, precision: str = "auto", device: str = "auto
     return replace(exact, network=copy) if _accept(fault, precision) else exact
 
 
+def check_precision(precision: str) -> None:
+    if precision not in PRECISIONS:
+        raise HeedfulError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
+
+
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -54,8 +59,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def _place(precision: str, device: str) -> torch.device:
-    if precision not in PRECISIONS:
-        raise HeedfulError(f"unknown precision {precision!r}; choose {', '.join(PRECISIONS)}")
+    check_precision(precision)
     if precision == "int8" and device.startswith("cuda"):
         raise HeedfulError("int8 runs only on the CPU; on a GPU, choose bfloat16 or float32")
     return choose_device("cpu" if (precision, device) == ("int8", "auto") else device)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import torch
 
-from heedful.errors import HeedfulError
+from heedful.inference.precision import check_precision
 from heedful.kernels.compiler import compile_seconds
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -18,10 +18,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware multiplies it; emulated, it is slower than float32."""
+    check_precision(precision)
     if precision in ("float32", "bfloat16"):
         return getattr(torch, precision)
-    if precision not in ("auto", "int8"):
-        raise HeedfulError(f"There is no precision {precision!r}. Choose from auto, int8, bfloat16, float32.")
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float32
     able = torch.cpu.get_capabilities()
