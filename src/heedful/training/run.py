@@ -14,15 +14,14 @@ from heedful.inference.precision import prepare
 from heedful.tasks.catalogue import Examples, Task
 from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
+from heedful.training.beginning import begin
 from heedful.training.budget import Budget, duration
-from heedful.training.finetuning import from_model
 from heedful.training.history import History
 from heedful.training.keeping import Keeper, keep_result
 from heedful.training.loop import Loop
 from heedful.training.machine import clock, nominal_speed
 from heedful.training.progress import Progress
 from heedful.training.resuming import Snapshot, fingerprint
-from heedful.training.scratch import from_scratch
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
 from heedful.training.validation import affordable, can_rank_models
@@ -58,7 +57,8 @@ class Run:
 
     def _execute(self) -> Checkpoint:
         work = self._workload()
-        start = self._start(work)
+        given = self.task, self.train, self.valid, self.arch, self.base, self.languages
+        start = begin(*given, work, self.chosen, self.dtype, self.device, self.progress)
         valid = affordable(self.valid, start, work, self.seed, self.progress)
         if not can_rank_models(self.task, valid, start.checkpoint.labels, self.progress):
             start = replace(start, recipe=replace(start.recipe, validations=1))
@@ -128,16 +128,6 @@ class Run:
         data = {"training data": fingerprint(self.train), "validation data": fingerprint(self.valid)}
         plan = {"budget": asdict(self.budget), "speed": work.speed}
         return {"task": self.task.name, "seed": self.seed, **data, **plan, **start.record}
-
-    def _start(self, work: Workload) -> Start:
-        if not self.task.targets(self.train[:1]) and any(map(self.chosen.get, ("target_vocabulary", "prefix"))):
-            raise HeedfulError("The settings target_vocabulary and prefix are for translation only.")
-        if self.base is None:
-            start = from_scratch(self.task, self.train, self.arch, work, self.chosen)
-        else:
-            start = from_model(self.task, self.train, self.base[1], self.base[0], self.languages, self.chosen)
-        checkpoint = replace(start.checkpoint, languages=self.languages or start.checkpoint.languages)
-        return replace(start, checkpoint=checkpoint)
 
     def _objective(self, start: Start, examples: Examples, use: str, most_left_out: int) -> Objective:
         objective = self.task.objective(start.checkpoint, examples, start.recipe.label_smoothing)
