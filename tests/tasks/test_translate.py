@@ -9,7 +9,7 @@ from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.inference.request import Output
 from heedful.tasks.results import Translation
-from heedful.tasks.translate import predict
+from heedful.tasks.translate import rounds
 from heedful.tasks.translate.literals import missing_literals
 from heedful.tasks.translate.loops import loops
 from heedful.tasks.translate.predict import AT_LIMIT, LOOP, SHORT, UNTRANSLATED, translate
@@ -41,7 +41,7 @@ def scripted(model, monkeypatch):
             answers = model.tokenizer.encode([answer(s, r.decoding) for s, r in zip(sources, requests, strict=True)])
             return [Output(request, tokens, "stop") for request, tokens in zip(requests, answers, strict=True)]
 
-        monkeypatch.setattr(predict, "decode", decode)
+        monkeypatch.setattr(rounds, "decode", decode)
         return asked
 
     return install

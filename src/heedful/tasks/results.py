@@ -21,6 +21,7 @@ class Classification:
     label: str | None = None
     score: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
+    labels: list[str] | None = None  # only from a model that gives several labels to a text
 
 
 @dataclass(frozen=True, slots=True)

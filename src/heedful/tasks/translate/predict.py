@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.inference.request import MOST_TOKENS, Output, Request, check_decoding, check_whole
-from heedful.inference.scheduler import decode
-from heedful.networks.writer import Writer
 from heedful.tasks.results import Translation
 from heedful.tasks.translate.loops import loops
 from heedful.tasks.translate.repair import repaired
+from heedful.tasks.translate.rounds import Rounds, run_rounds
 from heedful.tasks.translate.segments import Span, segment
 
 AT_LIMIT = "reached the length limit"
@@ -23,7 +23,11 @@ FEWEST_REPEATS = 8  # of tokens, before an unfinished output is searched for a l
 Work = tuple[list[int], Decoding, Callable[[list[int]], bool] | None]  # a source, settings, and `Request.is_lost`
 
 
-def translate(
+def translate(checkpoint: Checkpoint, texts: Sequence[str], **options: Any) -> list[Translation]:
+    return run_rounds(checkpoint, translating(checkpoint, texts, **options))
+
+
+def translating(
     checkpoint: Checkpoint,
     texts: Sequence[str],
     *,
@@ -31,7 +35,7 @@ def translate(
     prefix: str | None = None,
     raw: bool = False,
     max_tokens: int | None = None,
-) -> list[Translation]:
+) -> Rounds[list[Translation]]:
     """Each text's translation, in the same layout. `raw` gives the model each text whole and repairs nothing."""
     defaults = checkpoint.decoding
     decoding = replace(defaults, temperature=0, beam=defaults.beam if beam is None else beam)
@@ -40,27 +44,29 @@ def translate(
         check_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
     prefix = defaults.prefix if prefix is None else prefix
     if raw:
-        return _translate_whole(
-            checkpoint, texts, prefix, replace(decoding, max_tokens=max_tokens or defaults.max_tokens)
+        return (
+            yield from _translate_whole(
+                checkpoint, texts, prefix, replace(decoding, max_tokens=max_tokens or defaults.max_tokens)
+            )
         )
-    return _translate_texts(checkpoint, prefix, decoding, max_tokens or MOST_TOKENS, texts, repair=True)
+    return (yield from _translate_texts(checkpoint, prefix, decoding, max_tokens or MOST_TOKENS, texts, repair=True))
 
 
 def _translate_texts(
     checkpoint: Checkpoint, prefix: str, decoding: Decoding, max_tokens: int, texts: Sequence[str], repair: bool = False
-) -> list[Translation]:
+) -> Rounds[list[Translation]]:
     spans, sources = segment(checkpoint, texts, prefix)
-    translations = _translate_sentences(checkpoint, sources, decoding, max_tokens)
+    translations = yield from _translate_sentences(checkpoint, sources, decoding, max_tokens)
     if repair:
         cut_short = max_tokens < MOST_TOKENS  # what the user's own limit cuts off has not been lost
         whole = {key: result for key, result in translations.items() if not (cut_short and AT_LIMIT in result.flags)}
-        translations |= repaired(whole, partial(_translate_texts, checkpoint, prefix, decoding, max_tokens))
+        translations |= yield from repaired(whole, partial(_translate_texts, checkpoint, prefix, decoding, max_tokens))
     return [_assemble(text, found, translations) for text, found in zip(texts, spans, strict=True)]
 
 
 def _translate_whole(
     checkpoint: Checkpoint, texts: Sequence[str], prefix: str, decoding: Decoding
-) -> list[Translation]:
+) -> Rounds[list[Translation]]:
     filled = [text for text in dict.fromkeys(texts) if text.strip()]
     sources = checkpoint.tokenizer.encode([prefix + text for text in filled])
     limit = checkpoint.network.config.input_limit
@@ -69,7 +75,9 @@ def _translate_whole(
             raise HeedfulError(
                 f"the text {text[:30]!r}... has {len(source):,} tokens, and this model reads at most {limit:,}"
             )
-    results = dict(zip(filled, _run(checkpoint, [(source, decoding, None) for source in sources]), strict=True))
+    results = dict(
+        zip(filled, (yield from _run(checkpoint, [(source, decoding, None) for source in sources])), strict=True)
+    )
     return [
         Translation(results[text][0], [AT_LIMIT] if results[text][1].finish_reason == "length" else [])
         if text in results
@@ -80,7 +88,7 @@ def _translate_whole(
 
 def _translate_sentences(
     checkpoint: Checkpoint, sources: dict[str, list[int]], decoding: Decoding, max_tokens: int
-) -> dict[str, Translation]:
+) -> Rounds[dict[str, Translation]]:
     """A sentence that comes out empty, in a loop or too long for its source is tried again, forbidden to repeat."""
     strict = replace(
         decoding,
@@ -96,7 +104,7 @@ def _translate_sentences(
             for key, limit in zip(pending, limits, strict=True)
         ]
         failed = []
-        for sentence, limit, (text, output) in zip(pending, limits, _run(checkpoint, work), strict=True):
+        for sentence, limit, (text, output) in zip(pending, limits, (yield from _run(checkpoint, work)), strict=True):
             translation = translations[sentence] = _review(sentence, text, output)
             flags = translation.flags
             if LOOP in flags or UNTRANSLATED in flags or (AT_LIMIT in flags and limit < max_tokens):
@@ -115,13 +123,11 @@ def _limited(decoding: Decoding, max_tokens: int) -> Decoding:
     return replace(decoding, max_tokens=max_tokens)
 
 
-def _run(checkpoint: Checkpoint, work: list[Work]) -> list[tuple[str, Output]]:
+def _run(checkpoint: Checkpoint, work: list[Work]) -> Rounds[list[tuple[str, Output]]]:
     if not work:
         return []
-    network = checkpoint.network
-    assert isinstance(network, Writer)
-    start = (network.config.start,)
-    outputs = decode(network, [Request(decoding, start, source, is_lost=check) for source, decoding, check in work])
+    start = (checkpoint.network.config.start,)
+    outputs = yield [Request(decoding, start, source, is_lost=check) for source, decoding, check in work]
     return list(zip(checkpoint.target_tokenizer.decode([output.tokens for output in outputs]), outputs, strict=True))
 
 

@@ -10,22 +10,25 @@ from heedful.tasks.translate.literals import (
     split_at_literals,
     substitute,
 )
+from heedful.tasks.translate.rounds import Rounds
 
 IN_PIECES = "translated in pieces"
 _STAND_INS = [str(number) for number in range(23, 100, 4) if number % 11]  # short, and unlike each other
 _STOPS = ".।。"
 
-Translate = Callable[[list[str]], list[Translation]]
+Translate = Callable[[list[str]], Rounds[list[Translation]]]
 
 
-def repaired(translations: Mapping[str, Translation], translate: Translate) -> dict[str, Translation]:
+def repaired(translations: Mapping[str, Translation], translate: Translate) -> Rounds[dict[str, Translation]]:
     """A better translation for each sentence that lost something. What still cannot be vouched for is flagged."""
     lost = {key: literals for key, result in translations.items() if (literals := missing_literals(key, result.text))}
     best = {sentence: translations[sentence] for sentence in lost}
     broken = {key: split_at_literals(key) for key in lost if not may_be_in_words(lost[key], key, best[key].text)}
     if broken:
-        mended = _with_stand_ins(broken, lost, translate)
-        best |= mended | _around_literals({key: parts for key, parts in broken.items() if key not in mended}, translate)
+        mended = yield from _with_stand_ins(broken, lost, translate)
+        best |= mended | (
+            yield from _around_literals({key: parts for key, parts in broken.items() if key not in mended}, translate)
+        )
     return {
         key: Translation(result.text, result.flags + [f"missing {each}" for each in missing_literals(key, result.text)])
         for key, result in best.items()
@@ -34,10 +37,10 @@ def repaired(translations: Mapping[str, Translation], translate: Translate) -> d
 
 def _with_stand_ins(
     sentences: Mapping[str, list[str]], lost: Mapping[str, list[str]], translate: Translate
-) -> dict[str, Translation]:
+) -> Rounds[dict[str, Translation]]:
     """Models copy a two-digit number far more surely than a long one or a URL, and still put it where it belongs."""
     masked = {sentence: _masked(parts, lost[sentence]) for sentence, parts in sentences.items()}
-    results = translate([text for text, _ in masked.values()])
+    results = yield from translate([text for text, _ in masked.values()])
     mended = {}
     for (sentence, (text, meanings)), result in zip(masked.items(), results, strict=True):
         restored = substitute(result.text, meanings)
@@ -62,9 +65,9 @@ def _masked(parts: list[str], lost: list[str]) -> tuple[str, dict[str, str]]:
     return "".join(masked), meanings
 
 
-def _around_literals(sentences: Mapping[str, list[str]], translate: Translate) -> dict[str, Translation]:
+def _around_literals(sentences: Mapping[str, list[str]], translate: Translate) -> Rounds[dict[str, Translation]]:
     """The last resort keeps every literal, at the price of the target language's word order."""
-    results = iter(translate([words for parts in sentences.values() for words in parts[::2]]))
+    results = iter((yield from translate([words for parts in sentences.values() for words in parts[::2]])))
     mended = {}
     for sentence, parts in sentences.items():
         text, flags = "", [IN_PIECES]

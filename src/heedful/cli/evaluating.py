@@ -1,0 +1,32 @@
+"""The command that scores a model."""
+
+from heedful.cli import options as o
+from heedful.cli.starting import load
+
+
+def evaluate(
+    model: o.ModelName,
+    files: o.Files,
+    as_json: o.Json = False,
+    text: o.TextColumn = None,
+    label: o.LabelColumn = None,
+    source: o.SourceColumn = None,
+    target: o.TargetColumn = None,
+    beam: o.Beam = None,
+    prefix: o.Prefix = None,
+    precision: o.Precision = "auto",
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    revision: o.Revision = None,
+) -> None:
+    """Score a model with its task's usual metrics."""
+    from heedful.cli.display import show_reading, show_scores
+    from heedful.data.annotated import json_line
+
+    loaded = load(model, None, precision, device, threads, revision)
+    scores = loaded.evaluate(files, text=text, label=label, source=source, target=target, beam=beam, prefix=prefix)
+    if as_json:
+        print(json_line(scores))
+    else:
+        show_scores({name: value for name, value in scores.items() if name not in ("notes", "problems")})
+    show_reading(scores.get("notes", []), scores.get("problems", []))
