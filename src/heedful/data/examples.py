@@ -1,5 +1,6 @@
 """The examples that each task learns from, and the record of reading them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -23,10 +24,14 @@ class Tagged:
 
 @dataclass(frozen=True, slots=True)
 class Labelled:
-    """A text and its class."""
+    """A text and its class. Where texts may have several, one with none or with more than one has a sorted tuple."""
 
     text: str
-    label: str
+    label: str | tuple[str, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +44,10 @@ class Pair:
 
 Example = Document | Tagged | Labelled | Pair
 E = TypeVar("E", bound=Example)
+
+
+def is_multi_label(examples: Iterable[Labelled]) -> bool:
+    return any(isinstance(example.label, tuple) for example in examples)
 
 
 @dataclass(frozen=True, slots=True)
