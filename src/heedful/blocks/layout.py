@@ -1,9 +1,10 @@
 """Flat tokens: sequences lie end to end, and a layout says where each one starts."""
 
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from heedful.spill import Spill
+
 Integers = NDArray[np.int64]
+
+KEPT_TOKENS = 2_000_000
+_ROWS_AT_ONCE = 4096
 
 
 def take(x: Tensor, indices: Integers) -> Tensor:
@@ -93,15 +99,31 @@ class Tokens:
         return cls(np.fromiter(chain.from_iterable(sequences), np.int64), Layout.of([len(s) for s in sequences]))
 
     @classmethod
-    def encoded(cls, encode: Callable[[Sequence[str]], Sequence[Sequence[int]]], texts: Sequence[str]) -> Self:
+    def encoded(cls, encode: Callable[[Sequence[str]], Sequence[Sequence[int]]], texts: Iterable[str]) -> Self:
         """Encodes a few thousand texts at a time, because lists of ids take many times the memory of an array."""
-        parts = [cls.of(encode(texts[start : start + 4096])) for start in range(0, max(len(texts), 1), 4096)]
-        return cls(np.concatenate([p.ids for p in parts]), Layout.of(np.concatenate([p.layout.lengths for p in parts])))
+        rest = iter(texts)
+        return cls.joined(cls.of(encode(some)) for some in iter(lambda: list(islice(rest, _ROWS_AT_ONCE)), []))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Tokens"]) -> Self:
+        """The rows of all parts. If the ids are many, they go to a temporary file that is mapped into memory."""
+        ids, lengths, count, file = [np.zeros(0, np.int64)], array("q"), 0, None
+        for part in parts:
+            ids.append(part.ids)
+            lengths.frombytes(part.layout.lengths.tobytes())
+            if (count := count + len(part.ids)) > KEPT_TOKENS:
+                file = file or Spill()
+                file.write(np.concatenate(ids).tobytes())
+                ids.clear()
+        whole = np.concatenate(ids) if file is None else np.frombuffer(file.mapped(), np.int64)
+        return cls(whole, Layout.of(np.frombuffer(lengths, np.int64)))
 
     def __len__(self) -> int:
         return len(self.layout)
 
     def select(self, rows: Integers) -> "Tokens":
+        if len(rows) > _ROWS_AT_ONCE:
+            return self.joined(self.select(rows[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
         layout = Layout.of(self.layout.lengths[rows])
         return Tokens(self.ids[self.layout.starts[rows][layout.rows] + layout.positions], layout)
 
