@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli import checking, compare, models, predicting
+from heedful.cli import checking, compare, evaluating, models, predicting
 from heedful.errors import HeedfulError
 
 _USER_ERROR, _BROKEN_PIPE = 2, 141
@@ -24,7 +24,7 @@ app = typer.Typer(
 app.command()(models.demo)
 app.command()(checking.check)
 app.command()(models.train)
-app.command("eval")(models.evaluate)
+app.command("eval")(evaluating.evaluate)
 app.command()(predicting.generate)
 app.command()(predicting.tag)
 app.command()(predicting.classify)

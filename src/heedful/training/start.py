@@ -1,10 +1,11 @@
 """Where a run begins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint
+from heedful.networks.building import Network
 from heedful.training.settings import Recipe
 
 
@@ -18,6 +19,7 @@ class Start:
     pretrained: bool = False
     able: bool = False  # whether the network can do the task already
     notes: Sequence[str] = ()  # for the user
+    finish: Callable[[Network], Network] = lambda network: network  # from the network as it learns, to the one saved
 
     @property
     def cost(self) -> int:
