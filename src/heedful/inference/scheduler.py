@@ -28,8 +28,9 @@ class Scheduler:
     def __init__(self, network: Writer, rows: int = ROWS, cached_tokens: int | None = None) -> None:
         self.config, stack = network.config, network.config.writer
         self.rows = self.free_rows = rows
-        self.free_tokens = cached_tokens or CACHE_NUMBERS // (2 * stack.layers * stack.kv_heads * stack.head_width or 1)
-        self.waiting: OrderedDict[Request, int] = OrderedDict()  # with the tokens that each may come to cache
+        self.tokens = cached_tokens or CACHE_NUMBERS // (2 * stack.layers * stack.kv_heads * stack.head_width or 1)
+        self.free_tokens = self.tokens
+        self.waiting: OrderedDict[Request, int] = OrderedDict()  # with each one's `cost`
         self.running: dict[Request, int] = {}
         self._batch = Batch(network)
         self._checked: Decoding | None = None  # requests in a row often share their settings
@@ -41,9 +42,13 @@ class Scheduler:
     def submit(self, request: Request) -> None:
         """A bad request is refused here, so it cannot harm the others."""
         self._check(request)
+        self.waiting[request] = self.cost(request)
+
+    def cost(self, request: Request) -> int:
+        """The most tokens that a request may come to cache."""
         written = token_limit(request, self.config) * request.decoding.beam
         own = min(len(request.prompt) + written, self.config.output_limit * request.decoding.beam)
-        self.waiting[request] = len(request.source or ()) + own
+        return len(request.source or ()) + own
 
     def cancel(self, request: Request) -> None:
         """Drop a request, unless it has finished. It gives no output."""
@@ -112,12 +117,16 @@ def _check_tokens(tokens: Sequence[int], vocabulary: int) -> None:
             raise HeedfulError(f"the token {token} is not in this model's vocabulary of {vocabulary:,}")
 
 
+def suitable_rows(network: Writer, translating: bool) -> int:
+    """A small translator needs many rows to keep the cores busy. Sampling may hold every token's score for each."""
+    return min(max(WORK_PER_STEP // weights_per_token(network.config), ROWS), MOST_ROWS) if translating else ROWS
+
+
 def decode(network: Writer, requests: Sequence[Request]) -> list[Output]:
     """Run requests to their ends. The longest go first, so that the last batch empties quickly."""
-    rows = ROWS
-    if all(request.source for request in requests):  # sampling may hold every token's score for each row
-        rows = min(max(WORK_PER_STEP // weights_per_token(network.config), ROWS), MOST_ROWS)
-    scheduler = Scheduler(network, rows)
+    if not requests:
+        return []
+    scheduler = Scheduler(network, suitable_rows(network, all(request.source for request in requests)))
     for request in sorted(requests, key=lambda request: -len(request.source or request.prompt)):
         scheduler.submit(request)
     outputs: dict[Request, Output] = {}
