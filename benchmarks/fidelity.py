@@ -23,9 +23,10 @@ from heedful.data.reading import read
 from heedful.inference.fidelity import mean_divergence, score_error
 from heedful.inference.precision import load, prepare
 from heedful.networks.writer import Writer
+from heedful.tasks.agreement import overall
 from heedful.tasks.classify.predict import classify
 from heedful.tasks.tag.gold import Gold
-from heedful.tasks.tag.metrics import entity_outcomes, overall
+from heedful.tasks.tag.metrics import entity_outcomes
 from heedful.tasks.tag.predict import tag
 from heedful.tasks.tag.reading import is_published
 from heedful.tasks.translate.metrics import corpus_scores

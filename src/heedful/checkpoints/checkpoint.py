@@ -40,3 +40,4 @@ class Checkpoint:
     chat_template: str | None = None
     origin: dict[str, Any] = field(default_factory=dict)  # of a Hugging Face model: its family, and what export needs
     training: dict[str, Any] = field(default_factory=dict)  # how Heedful trained it; empty if it did not
+    thresholds: tuple[float, ...] = ()  # if a text may have several labels, the least probability of each

@@ -7,7 +7,7 @@ from typing import Any
 from heedful.checkpoints.atomic import check_destination, replacing
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.families.family import Family
-from heedful.checkpoints.families.known import FAMILIES, recognise
+from heedful.checkpoints.families.known import FAMILIES, SEVERAL_LABELS, recognise
 from heedful.checkpoints.files import write_json, write_tensors
 from heedful.checkpoints.generation import write_decoding
 from heedful.checkpoints.renaming import export_weights
@@ -15,7 +15,7 @@ from heedful.errors import HeedfulError
 from heedful.networks.config import NetworkConfig
 
 _OF_THE_OLD_TASK = {"_num_labels", "num_labels", "id2label", "label2id", "finetuning_task", "prefix"}
-_OUTDATED = {"torch_dtype", "_name_or_path", *_OF_THE_OLD_TASK}
+_OUTDATED = {"torch_dtype", "_name_or_path", "problem_type", "label_thresholds", *_OF_THE_OLD_TASK}
 # Left beside the new files, these would be read as part of the new model.
 _OF_AN_EARLIER_MODEL = {
     "added_tokens.json",
@@ -56,6 +56,9 @@ def _settings(checkpoint: Checkpoint, family: Family) -> dict[str, Any]:
     if checkpoint.labels:
         settings["id2label"] = {str(number): label for number, label in enumerate(checkpoint.labels)}
         settings["label2id"] = {label: number for number, label in enumerate(checkpoint.labels)}
+    if checkpoint.thresholds:
+        settings["problem_type"] = SEVERAL_LABELS
+        settings["label_thresholds"] = dict(zip(checkpoint.labels, checkpoint.thresholds, strict=True))
     if config.decoder:
         settings["tie_word_embeddings"] = config.tied_head
     if checkpoint.decoding.prefix:

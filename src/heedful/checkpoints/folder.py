@@ -29,6 +29,7 @@ def save(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) -> N
         "heedful_format": FORMAT,
         "task": checkpoint.task,
         "labels": checkpoint.labels,
+        "thresholds": checkpoint.thresholds,
         "languages": checkpoint.languages,
         "network": asdict(checkpoint.network.config),
         "decoding": asdict(checkpoint.decoding),
@@ -72,6 +73,7 @@ def find(folder: Path) -> Stored:
             config["chat_template"],
             config["origin"],
             training,
+            tuple(map(float, config.get("thresholds", ()))),
         )
     except KeyError as error:
         raise HeedfulError(f"{file(CONFIG)} is damaged: it lacks {error}") from error

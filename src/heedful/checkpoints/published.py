@@ -10,7 +10,7 @@ from torch import Tensor
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.checkpoints.families.family import Settings
-from heedful.checkpoints.families.known import recognise
+from heedful.checkpoints.families.known import SEVERAL_LABELS, recognise
 from heedful.checkpoints.files import read_json, read_tensors
 from heedful.checkpoints.generation import read_decoding, with_start_and_ends
 from heedful.checkpoints.renaming import import_weights
@@ -55,6 +55,7 @@ def find(folder: Path, name: str) -> Stored:
             decoding,
             _chat_template(folder, options),
             origin,
+            thresholds=_thresholds(settings, labels) if config.kind == "classifier" else (),
         )
         files = weight_files(folder)
         if not files:
@@ -98,6 +99,13 @@ def blaming(name: str) -> Iterator[None]:
 
 def _optional(path: Path) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
+
+
+def _thresholds(settings: Settings, labels: tuple[str, ...]) -> tuple[float, ...]:
+    """Transformers keeps no thresholds. `label_thresholds` is the key under which an export keeps ours."""
+    if settings.get("problem_type") != SEVERAL_LABELS:
+        return ()
+    return tuple(float(settings.get("label_thresholds", {}).get(label, 0.5)) for label in labels)
 
 
 def _languages(options: Settings) -> tuple[str, str] | None:

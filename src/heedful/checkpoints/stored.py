@@ -24,6 +24,8 @@ class Stored:
         config = self.outline.network.config
         if len(self.outline.labels) != config.labels:
             raise HeedfulError(f"{self.name} names {len(self.outline.labels)} labels for {config.labels} outputs")
+        if (thresholds := len(self.outline.thresholds)) not in (0, config.labels):
+            raise HeedfulError(f"{self.name} has {thresholds} thresholds for {config.labels} labels")
         # A special token may lie past the table, as BART's mask does, since no text can reach it.
         backend = self.outline.tokenizer.backend
         added = [number + 1 for number, token in backend.get_added_tokens_decoder().items() if not token.special]

@@ -14,6 +14,7 @@ class NetworkConfig:
     kind: Kind
     encoder: StackConfig | None = None  # reads the input
     decoder: StackConfig | None = None  # writes the output
+    base: StackConfig | None = None  # pretrained layers under a translator's encoder
 
     before: tuple[int, ...] = ()  # tokens that the network puts around its input, such as CLS
     after: tuple[int, ...] = ()
@@ -22,6 +23,7 @@ class NetworkConfig:
 
     labels: int = 0
     readout: Literal["mean", "first", "last"] = "mean"  # the states that a classifier reads; "last" makes it causal
+    readout_norm: bool = False  # brings the state that a classifier reads to zero mean and unit size
     head_activation: ActivationName | None = None  # gives the label head a hidden layer
 
     bridge: BridgeName = "attention"  # how the source reaches the decoder
@@ -34,7 +36,7 @@ class NetworkConfig:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        stacks = {name: StackConfig(**values[name]) for name in ("encoder", "decoder") if values.get(name)}
+        stacks = {name: StackConfig(**values[name]) for name in ("encoder", "decoder", "base") if values.get(name)}
         tokens = {name: tuple(values[name]) for name in ("before", "after", "ends")}
         converted: dict[str, Any] = values | stacks | tokens
         return cls(**converted)

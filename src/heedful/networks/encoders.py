@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from heedful.blocks.context import Context, Source
 from heedful.blocks.inputs import Inputs
 from heedful.blocks.layout import Tokens
+from heedful.blocks.leaves import Norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.readouts import LabelHead, Mean
 from heedful.blocks.stack import Stack
@@ -55,6 +56,7 @@ class Classifier(Labeller):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__(config)
         self.mean = Mean()
+        self.norm = Norm(config.reader.width, True, False, 1e-12) if config.readout_norm else nn.Identity()
         self.place = Place("encoder", config.reader.layers, "readout")
 
     def forward(self, tokens: Tokens, probe: Probe | None = None) -> Tensor:
@@ -65,4 +67,4 @@ class Classifier(Labeller):
         context = Context(layout, wanted=wanted, probe=probe)
         states = self.encoder.read(framed, context)
         summary = self.mean(states, layout) if wanted is None else states
-        return self.head(context.see(self.place, "states", summary)).float()
+        return self.head(self.norm(context.see(self.place, "states", summary))).float()

@@ -1,8 +1,10 @@
 """How well predicted labels agree with the right ones."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+Outcome = tuple[str | None, str | None]  # a right label and a predicted one; None stands for no label
 
 _CONFUSIONS_SHOWN = 10
 
@@ -16,8 +18,16 @@ def precision_recall_f1(correct: int, predicted: int, gold: int) -> dict[str, fl
     }
 
 
-def per_label(outcomes: Iterable[tuple[str | None, str | None]]) -> dict[str, dict[str, float]]:
-    """Scores for every label that occurs in these (gold, predicted) pairs. None stands for no label."""
+def overall(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    return precision_recall_f1(
+        correct=sum(right == given for right, given in outcomes),
+        predicted=sum(given is not None for _, given in outcomes),
+        gold=sum(right is not None for right, _ in outcomes),
+    )
+
+
+def per_label(outcomes: Iterable[Outcome]) -> dict[str, dict[str, float]]:
+    """Scores for every label that occurs."""
     pairs = list(outcomes)
     gold, predicted = Counter(pair[0] for pair in pairs), Counter(pair[1] for pair in pairs)
     correct = Counter(right for right, given in pairs if right == given)
@@ -27,7 +37,7 @@ def per_label(outcomes: Iterable[tuple[str | None, str | None]]) -> dict[str, di
     }
 
 
-def commonest_confusions(outcomes: Iterable[tuple[str | None, str | None]]) -> list[dict[str, Any]]:
+def commonest_confusions(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
     wrong = Counter(pair for pair in outcomes if None not in pair and pair[0] != pair[1])
     return [
         {"gold": gold, "predicted": predicted, "count": count}

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.data.examples import is_multi_label
+from heedful.data.spool import Mapped
 from heedful.errors import HeedfulError
+from heedful.inference.precision import prepare
+from heedful.tasks.calibration import calibrated
 from heedful.tasks.classify import metrics as classify_metrics
-from heedful.tasks.classify.objective import ClassifyObjective
+from heedful.tasks.classify.objective import ClassifyObjective, label_names
 from heedful.tasks.generate import metrics as generate_metrics
 from heedful.tasks.generate.objective import GenerateObjective
 from heedful.tasks.objective import Objective
@@ -45,19 +50,34 @@ class Task:
     habits: Habits
     higher_is_better: bool = True
     labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
+    several_labels: Callable[[Examples], bool] = lambda examples: False
     outside_labels: tuple[str, ...] = ()  # those that mean that there is nothing to find
     match_labels: Callable[[set[str], Sequence[str]], dict[str, str]] = lambda names, labels: {}  # to a model's own
-    targets: Callable[[Examples], list[str]] = lambda examples: []  # texts to write, other than the inputs
+    targets: Callable[[Examples], Sequence[str]] = lambda examples: []  # texts to write, other than the inputs
     writes: bool = False
     decoding: Decoding = field(default_factory=Decoding)
 
     def labels_to_learn(self, examples: Examples) -> tuple[str, ...]:
         labels = tuple(self.labels(examples))
-        if len(labels) == 1:
+        if not labels and self.several_labels(examples):
+            raise HeedfulError("None of the training examples has a label.")
+        if len(labels) == 1 and not self.several_labels(examples):
             raise HeedfulError(
                 f"The training examples have only the label {labels[0]!r}. To {self.name} takes at least two labels."
             )
         return labels
+
+    def thresholds(self, examples: Examples, labels: Sequence[str]) -> tuple[float, ...]:
+        """Those of a new model, before it is calibrated."""
+        return (0.5,) * len(labels) * self.several_labels(examples)
+
+    def calibrate(self, checkpoint: Checkpoint, examples: Examples) -> Checkpoint:
+        """A trained float model with its label scores calibrated on these held-out examples. Others stay as they are."""
+        objective = self.objective(checkpoint, examples, 0.0) if checkpoint.labels and checkpoint.training else None
+        if not isinstance(objective, TagObjective | ClassifyObjective):
+            return checkpoint
+        scored = objective.scored(prepare(checkpoint).network)
+        return calibrated(checkpoint, scored) if len(scored.targets) else checkpoint
 
 
 TASKS = {
@@ -87,7 +107,8 @@ TASKS = {
             classify_metrics.evaluate,
             "macro_f1",
             Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1),
-            labels=lambda examples: sorted({example.label for example in examples}),
+            labels=label_names,
+            several_labels=is_multi_label,
             match_labels=classify_metrics.match_labels,
         ),
         Task(
@@ -96,7 +117,7 @@ TASKS = {
             translate_metrics.evaluate,
             "chrf++",
             Habits((3, 2), 2, 8, 60, 0.03, 3000, 2.0, label_smoothing=0.1),
-            targets=lambda pairs: [pair.target for pair in pairs],
+            targets=lambda pairs: Mapped(attrgetter("target"), pairs),
             writes=True,
             decoding=Decoding(beam=4, beam_margin=1.5),
         ),

@@ -30,6 +30,7 @@ class Objective(Protocol):
     """
 
     sizes: Integers  # `[rows, sides]`: each row's tokens on each side, so that like rows can share a batch
+    counts: Integers  # for each row, how many terms it adds to the mean loss
     left_out: dict[str, int]  # examples that cannot be used, counted by reason
 
     def loss(self, network: Network, rows: Integers) -> Tensor:

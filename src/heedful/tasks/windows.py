@@ -59,9 +59,12 @@ def label_scores(network: Network, tokens: Tokens) -> Floats:
     batches = np.split(order, np.flatnonzero(np.diff(lengths.cumsum() // size)) + 1)
     layout = tokens.layout if isinstance(network, Tagger) else Layout.of(np.ones_like(order))
     places = Tokens(np.arange(len(layout.rows)), layout)  # of each row's scores
-    scores = np.empty((len(places.ids), network.config.labels), np.float32)
+    scores = None
     for rows in batches:  # small results, if kept, would fragment the heap between the large buffers
-        scores[places.select(rows).ids] = network(tokens.select(rows)).cpu().numpy()
+        part = network(tokens.select(rows)).cpu().numpy()
+        scores = np.empty((len(places.ids), part.shape[1]), np.float32) if scores is None else scores
+        scores[places.select(rows).ids] = part
+    assert scores is not None
     return scores
 
 

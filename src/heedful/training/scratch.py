@@ -51,7 +51,15 @@ def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workloa
 
     network = build(architecture.configure(shape, vocabulary))
     decoding = replace(task.decoding, prefix=texts.prefix)
-    checkpoint = Checkpoint(task.name, network, tokenizer, target_tokenizer, labels, decoding=decoding)
+    checkpoint = Checkpoint(
+        task.name,
+        network,
+        tokenizer,
+        target_tokenizer,
+        labels,
+        decoding=decoding,
+        thresholds=task.thresholds(examples, labels),
+    )
     record = {"architecture": arch, "settings": asdict(texts) | asdict(shape) | asdict(recipe)}
     return Start(
         checkpoint, recipe, dict.fromkeys(dict(network.named_parameters()), 1), task.habits.most_epochs, record

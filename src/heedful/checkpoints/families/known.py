@@ -11,6 +11,7 @@ from heedful.checkpoints.families.t5 import T5
 from heedful.errors import HeedfulError
 from heedful.networks.config import NetworkConfig
 
+ONE_LABEL, SEVERAL_LABELS = "single_label_classification", "multi_label_classification"
 FAMILIES = {
     "gpt2": GPT2,
     "llama": LLAMA,
@@ -41,8 +42,9 @@ def recognise(settings: Settings) -> tuple[Family, NetworkConfig, tuple[str, ...
 
 
 def _labels(settings: Settings) -> tuple[str, ...]:
-    require(settings, problem_type="single_label_classification")
+    if not (several := settings.get("problem_type") == SEVERAL_LABELS):
+        require(settings, problem_type=ONE_LABEL)
     names = settings.get("id2label") or {str(i): f"LABEL_{i}" for i in range(settings.get("num_labels", 2))}
-    if len(names) == 1:  # a score, not a choice
+    if len(names) == 1 and not several:  # a score, not a choice
         raise unsupported("num_labels", 1)
     return tuple(str(names[str(i)]) for i in range(len(names)))

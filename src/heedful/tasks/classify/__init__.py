@@ -1,1 +1,1 @@
-"""One label for a whole text."""
+"""One label, or several, for a whole text."""

@@ -1,37 +1,48 @@
 """Classifying texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from heedful.blocks.layout import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import Network
+from heedful.tasks.labelling import chances
 from heedful.tasks.results import Classification
-from heedful.tasks.windows import Windows, cut_windows, label_scores, log_probabilities
+from heedful.tasks.windows import Floats, Windows, cut_windows, label_scores
 
 
 def classify(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Classification]:
     """One result for each text; an empty one for a blank text."""
-    results = [Classification() for _ in texts]
+    results = [Classification(labels=[] if checkpoint.thresholds else None) for _ in texts]
     if wanted := [index for index, text in enumerate(texts) if text.strip()]:
-        labels = checkpoint.labels
-        windows = read_texts(checkpoint, [texts[index] for index in wanted])
-        chances = np.exp(text_log_probabilities(checkpoint.network, windows))
-        for index, best, row in zip(wanted, chances.argmax(1).tolist(), chances.tolist(), strict=True):
-            results[index] = Classification(labels[best], row[best], dict(zip(labels, row, strict=True)))
+        scores = text_scores(checkpoint.network, read_texts(checkpoint, [texts[index] for index in wanted]))
+        for index, result in zip(wanted, classifications(checkpoint, scores), strict=True):
+            results[index] = result
     return results
 
 
-def read_texts(checkpoint: Checkpoint, texts: Sequence[str]) -> Windows:
-    return cut_windows(Tokens.of(checkpoint.tokenizer.encode(texts)), checkpoint.network.config.input_limit)
+def classifications(checkpoint: Checkpoint, scores: Floats) -> list[Classification]:
+    """`label` is always the likeliest. Where a text may have several, `labels` holds those past their thresholds."""
+    labels, thresholds, given = checkpoint.labels, checkpoint.thresholds, chances(checkpoint, scores)
+    results = []
+    for best, row in zip(given.argmax(1).tolist(), given.tolist(), strict=True):
+        named, chosen = dict(zip(labels, row, strict=True)), None
+        if thresholds:
+            past = (label for label, chance, least in zip(labels, row, thresholds, strict=True) if chance >= least)
+            chosen = sorted(past, key=named.__getitem__, reverse=True)
+        results.append(Classification(labels[best], row[best], named, chosen))
+    return results
 
 
-def text_log_probabilities(network: Network, windows: Windows) -> NDArray[np.float64]:
+def read_texts(checkpoint: Checkpoint, texts: Iterable[str]) -> Windows:
+    return cut_windows(Tokens.encoded(checkpoint.tokenizer.encode, texts), checkpoint.network.config.input_limit)
+
+
+def text_scores(network: Network, windows: Windows) -> Floats:
     """`[texts, labels]`. A long text's scores are the mean of its windows'."""
     scores, counts = label_scores(network, windows.tokens), windows.counts
     if len(scores) > len(counts):
         scores = np.add.reduceat(scores, counts.cumsum() - counts)
         scores /= counts[:, None].astype(np.float32)
-    return log_probabilities(scores)
+    return scores

@@ -7,7 +7,7 @@ from typing import Any
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Tagged
 from heedful.errors import HeedfulError
-from heedful.tasks.agreement import commonest_confusions, per_label, precision_recall_f1
+from heedful.tasks.agreement import Outcome, commonest_confusions, overall, per_label
 from heedful.tasks.tag.gold import Gold
 from heedful.tasks.tag.reading import is_published
 from heedful.text.tags import OUTSIDE, entity_spans, split_tag, to_iob2
@@ -34,21 +34,13 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Tagged]) -> dict[str, An
     }
 
 
-def entity_outcomes(gold: Sentences, predicted: Sentences) -> list[tuple[str | None, str | None]]:
+def entity_outcomes(gold: Sentences, predicted: Sentences) -> list[Outcome]:
     """The right and the predicted label of every span that has either."""
     outcomes = []
     for sentences in zip(gold, predicted, strict=True):
         right, given = ({(first, end): label for label, first, end in entity_spans(tags)} for tags in sentences)
         outcomes += [(right.get(span), given.get(span)) for span in right | given]
     return outcomes
-
-
-def overall(outcomes: list[tuple[str | None, str | None]]) -> dict[str, float]:
-    return precision_recall_f1(
-        correct=sum(right == given for right, given in outcomes),
-        predicted=sum(given is not None for _, given in outcomes),
-        gold=sum(right is not None for right, _ in outcomes),
-    )
 
 
 def _all_tags(sentences: Sentences) -> list[str]:

@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from heedful.blocks.layout import Integers, Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Tagged
 from heedful.networks.building import Network
+from heedful.tasks.agreement import overall
+from heedful.tasks.labelling import Scored, label_loss
 from heedful.tasks.objective import Score
 from heedful.tasks.tag.gold import Gold
-from heedful.tasks.tag.metrics import entity_outcomes, overall
+from heedful.tasks.tag.metrics import entity_outcomes
 from heedful.tasks.tag.predict import tag
+from heedful.tasks.windows import label_scores
 from heedful.text.tags import entity_spans
 
 _SAMPLE_WORDS = 14
@@ -36,6 +38,7 @@ class TagObjective:
         self.targets.ids[words.places] = self.word_targets
         self.rows = np.unique(words.tokens.layout.rows[words.places])  # a window inside an endless word teaches nothing
         self.sizes = words.tokens.layout.lengths[self.rows, None]
+        self.counts = np.add.reduceat(self.targets.ids >= 0, words.tokens.layout.starts[self.rows], dtype=np.int64)
 
         openings = (example for example in examples if entity_spans(example.tags[:_SAMPLE_WORDS]))
         self.shown = " ".join(next(openings, examples[0]).words[:_SAMPLE_WORDS]) if examples else ""
@@ -43,7 +46,13 @@ class TagObjective:
     def loss(self, network: Network, rows: Integers) -> Tensor:
         scores = network(self.gold.words.tokens.select(self.rows[rows]))
         targets = torch.as_tensor(self.targets.select(self.rows[rows]).ids, device=scores.device)
-        return F.cross_entropy(scores, targets, ignore_index=-1, label_smoothing=self.smoothing)
+        return label_loss(scores, targets, self.smoothing)
+
+    def scored(self, network: Network) -> Scored:
+        known = self.word_targets >= 0
+        return Scored(
+            label_scores(network, self.gold.words.tokens)[self.gold.words.places[known]], self.word_targets[known]
+        )
 
     def score(self, network: Network) -> Score:
         predicted, logs = self.gold.words.predict(network)
