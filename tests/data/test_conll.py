@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from heedful.data.conll import read_conll
-from heedful.data.examples import Columns, Tagged
+from heedful.data.examples import Columns, Dataset, Tagged
 from heedful.data.reading import read
 from heedful.errors import HeedfulError
 
@@ -87,4 +87,5 @@ sentences = st.lists(
 @given(st.lists(sentences, min_size=1), st.sampled_from(" \t"))
 def test_what_is_written_is_read(written, gap):
     lines = [line for sentence in written for line in [*map(gap.join, sentence), ""]]
-    assert read_conll("a", lines, Columns()).examples == [Tagged(*zip(*rows, strict=True)) for rows in written]
+    read_conll(dataset := Dataset(), "a", enumerate(lines, 1), Columns())
+    assert dataset.examples == [Tagged(*zip(*rows, strict=True)) for rows in written]

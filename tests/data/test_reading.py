@@ -104,9 +104,17 @@ def test_code_pages(file, text, encoding):
     assert (dataset.examples, bool(dataset.notes)) == ([Document(text)], encoding != "ascii")
 
 
+@pytest.mark.parametrize("gap", [0, 100, 100_000])
+@pytest.mark.parametrize("damage", [b"\xe9", b"\xff", b"\xc3"])
+def test_damage_near_the_start_of_mostly_latin_utf8_names_its_line(file, damage, gap):
+    content = b"text,label\nA caf" + damage + b" card,a\n" + b"Where is my card,b\n" * gap + "Das Mädchen,a\n".encode()
+    with pytest.raises(HeedfulError, match="line 2: these bytes"):
+        read("classify", file("a.csv", content))
+
+
 def test_a_file_that_unpacks_past_the_limit_is_refused(file, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1 << 20)
-    with pytest.raises(HeedfulError, match="more than 1 MB"):
+    monkeypatch.setattr(files, "FREE_EXPANSION_BYTES", 1 << 20)
+    with pytest.raises(HeedfulError, match="more than 200 times its size"):
         read("generate", file("a.gz", gzip.compress(b"a" * (1 << 22))))
 
 

@@ -173,7 +173,7 @@ tables = st.lists(st.lists(cells, min_size=2, max_size=4), max_size=6)
 
 @given(tables, st.sampled_from(",;\t"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
 def test_rows_agree_with_the_csv_module(rows, delimiter, quoting):
-    lines = split_lines(saved(rows, delimiter=delimiter, quoting=quoting))
+    lines = split_lines("a", [saved(rows, delimiter=delimiter, quoting=quoting)])
     assert [found for _, found in split_rows(lines, Dialect(delimiter, True))] == rows
     written = "".join(join_row(row, Dialect(delimiter, True)) + "\n" for row in rows)
     assert list(csv.reader(io.StringIO(written), delimiter=delimiter)) == rows

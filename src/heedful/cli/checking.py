@@ -19,7 +19,7 @@ def check(
 
     The exit status is 2 if a file has so many bad rows that training would refuse it.
     """
-    from heedful.cli.display import show_report
+    from heedful.cli.report import show_report
     from heedful.data import report
     from heedful.data.annotated import json_line
     from heedful.data.examples import Columns

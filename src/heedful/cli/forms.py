@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from heedful.data.table import Cell
+
 
 @dataclass(frozen=True, slots=True)
 class Form:
@@ -21,10 +23,9 @@ def _bracketed(text: str, tagging: Any) -> str:
 
 
 def _class_cells(result: Any) -> tuple[str, str]:
-    if result.label is None:
-        return "", ""
-    labels = getattr(result, "labels", None)  # of a model that gives several
-    return result.label if labels is None else "; ".join(labels), f"{result.score:.4f}"
+    if result.labels is not None:  # in the form that is read back as several
+        return "|".join(result.labels), "|".join(f"{result.scores[label]:.4f}" for label in result.labels)
+    return ("", "") if result.label is None else (result.label, Cell(f"{result.score:.4f}", round(result.score, 4)))
 
 
 FORMS = {

@@ -1,19 +1,32 @@
 """What the four prediction commands share: texts in, a chunk at a time, and results out in order."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from itertools import chain, islice
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TextIO
 
 from heedful.cli.forms import FORMS
-from heedful.data.annotated import TableWriter, annotated_record, field_values, json_line
-from heedful.data.files import STANDARD_INPUT, stream_lines
-from heedful.data.inputs import Item, chunks, live_chunks, table_items
+from heedful.data.annotated import (
+    SHEET_SUFFIXES,
+    annotated_record,
+    check_writable,
+    field_values,
+    free_name,
+    json_line,
+    row_writer,
+)
+from heedful.data.delimited import Dialect
+from heedful.data.files import format_suffix
+from heedful.data.formats import JSON_SUFFIXES
+from heedful.data.inputs import Inputs, Item, chunks, live_chunks, open_inputs
 from heedful.data.output import whole_file
-from heedful.data.table import JSON_SUFFIXES, TABLE_SUFFIXES, Table, format_suffix
+from heedful.data.table import Table
+from heedful.data.workbooks import WORKBOOK_NAME
 from heedful.errors import HeedfulError
+
+Write = Callable[[Item, Any], object]
 
 # Enough texts to sort into batches of like length, and few enough that results and progress keep coming.
 _CHUNK, _GENERATION_CHUNK = 2048, 128
@@ -27,12 +40,14 @@ class Pipeline:
         self, task: str, texts: list[str], source: Path | None, column: str | None, output: Path | None, as_json: bool
     ):
         _check_request(texts, source, column, output)
+        if as_json and format_suffix(output or "") == ".xlsx":
+            raise HeedfulError(f"--json writes JSON Lines, which {output} cannot hold.")
         self.task, self.texts, self.as_json = task, texts, as_json
         self.source, self.output = (None if path == Path("-") else path for path in (source, output))
-        self.table: Table | None = None
-        self.items: Iterator[Item] = map(Item, texts)
-        if not texts:
-            self._open(column)
+        self.column = column
+        self.notes: list[str] = []
+        self.inputs = Inputs(map(Item, texts)) if texts else open_inputs(self.source, column, self.notes)
+        self._show_notes()
 
     def run(self, predict: Callable[[list[str]], list[Any]]) -> None:
         size = _GENERATION_CHUNK if self.task == "generate" else _CHUNK
@@ -45,55 +60,67 @@ class Pipeline:
             self._writer(stream) as write,
             self._progress() as advance,
         ):
-            for chunk in (live_chunks if live else chunks)(self.items, size):
+            for chunk in (live_chunks if live else chunks)(self.inputs.items, size):
                 for item, result in zip(chunk, predict([item.text for item in chunk]), strict=True):
                     write(item, result)
                     flagged += bool(getattr(result, "flags", None))
                 stream.flush()
                 advance(len(chunk))
-        if flagged and not self.as_json and not self.table:
-            _note(f"{flagged:,} of the translations may be wrong; --json gives each one's flags.")
+                self._show_notes()
+        if flagged and not self.as_json and not self.inputs.table:
+            self.notes.append(f"{flagged:,} of the translations may be wrong; --json gives each one's flags.")
+        self._show_notes()
 
-    def _open(self, column: str | None) -> None:
-        name = str(self.source or STANDARD_INPUT)
-        notes: list[str] = []
-        lines = stream_lines(self.source, notes)
-        if self.source:
-            if not (first := list(islice(lines, 1))):
-                raise HeedfulError(f"{name} is empty.")
-            lines = chain(first, lines)
-        if column is not None or format_suffix(name) in TABLE_SUFFIXES:
-            self.table, self.items = table_items(name, lines, column)
-        else:
-            self.items = map(Item, lines)
-        for note in notes:
-            _note(note)
+    def _show_notes(self) -> None:
+        while self.notes:
+            _note(self.notes.pop(0))
 
     @contextmanager
-    def _writer(self, stream: TextIO) -> Iterator[Callable[[Item, Any], object]]:
-        form, table = FORMS[self.task], self.table
-        suffix = format_suffix(self.output or "")
-        records = table is not None and table.dialect is None  # the input is JSON Lines
-        if self.as_json or (suffix in JSON_SUFFIXES and not records):
+    def _writer(self, stream: TextIO) -> Iterator[Write]:
+        table, suffix = self.inputs.table, format_suffix(self.output or "")
+        keyed = table is not None and table.keyed
+        if self.as_json or (suffix in JSON_SUFFIXES and not keyed):
             yield lambda item, result: stream.write(json_line(self._with_row(item, result)) + "\n")
-        elif suffix in (".csv", ".tsv") or (table and table.dialect):
-            writer = TableWriter(stream, table or Table("", ["text"], 1, iter(()), []), form.columns, self.output)
-            yield lambda item, result: writer.write(item, form.cells(result))
-            if writer.guarded:
-                _note(f"Put ' before {writer.guarded:,} cell(s) that a spreadsheet would have taken for formulas.")
-        elif records:
-            yield lambda item, result: stream.write(annotated_record(item, result) + "\n")
+        elif suffix in SHEET_SUFFIXES or (table and not keyed):
+            yield from self._table_writer(stream, table or Table("", ["text"], 1, iter(()), []))
+        elif suffix == ".json" and self.inputs.is_json_document:
+            marks = chain("[", repeat(","))
+            yield lambda item, result: stream.write(f"{next(marks)}\n{_record_line(item, result) or 'null'}")
+            stream.write("\n]\n")
+        elif keyed:
+            yield lambda item, result: stream.write(_record_line(item, result) + "\n")
         else:
             yield lambda item, result: stream.write(self._line(item.text, result) + "\n")
 
+    def _table_writer(self, stream: TextIO, table: Table) -> Iterator[Write]:
+        form, header = FORMS[self.task], table.header or []
+
+        def cells(item: Item) -> list[Any]:
+            if not isinstance(item.row, Mapping):
+                return item.row or [item.text] * table.width
+            if late := item.row.keys() - header:
+                raise HeedfulError(
+                    f"{table.name}: the key {min(late)!r} first occurs too late to get a column. "
+                    "Write the results to a .jsonl file."
+                )
+            return [*map(item.row.get, header)]
+
+        with row_writer(stream, self.output, table.dialect or Dialect(",", True), self.notes) as write:
+            for _, above in table.above:
+                if above[0] != "sep=":  # Excel ignores the byte-order mark of a file with this hint
+                    write(above)
+            if header:
+                write([*header, *(free_name(name, header) for name in form.columns)])
+            yield lambda item, result: write([*cells(item), *form.cells(result)])
+
     def _with_row(self, item: Item, result: Any) -> Any:
-        if self.table is None:
+        if self.inputs.table is None:
             return result
-        header = self.table.header
-        row: object = item.row
+        header = self.inputs.table.header
+        row: Any = item.row
         if header and isinstance(row, list) and len(set(header)) == len(header):  # a repeated name would lose a cell
             row = dict(zip(header, row, strict=True))
-        return {**field_values(result), "row": row}
+        return row | field_values(result) if self.inputs.is_folder else {**field_values(result), "row": row}
 
     def _line(self, text: str, result: Any) -> str:
         if not text.strip():
@@ -111,7 +138,8 @@ class Pipeline:
         from rich.console import Console
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-        total = sum(1 for _ in stream_lines(self.source, [])) if self.source and self.source.is_file() else None
+        read_once = self.source is None or self.source.is_fifo() or self.source.is_char_device()
+        total = None if read_once else sum(1 for _ in open_inputs(self.source, self.column, []).items)
         columns = (self.task, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
             bar = progress.add_task("", total=total)
@@ -126,10 +154,16 @@ def _check_request(texts: list[str], source: Path | None, column: str | None, ou
     for number, text in enumerate(texts, 1):
         if any("\ud800" <= character <= "\udfff" for character in text):
             raise HeedfulError(f"Text {number} holds bytes that are not valid in this terminal's encoding.")
-    if output and output.suffix.lower() in (".gz", ".xlsx", ".xls", ".parquet"):
-        raise HeedfulError(f"{output}: results are written as text, .csv, .tsv or .jsonl, not as {output.suffix}.")
+    if output:
+        check_writable(output)
+    if source and (book := WORKBOOK_NAME.fullmatch(str(source))):
+        source = Path(book[1])
     if source and output and output.is_file() and source.exists() and output.samefile(source):
         raise HeedfulError(f"{output} is the input too. Write the results to another file.")
+
+
+def _record_line(item: Item, result: Any) -> str:
+    return json_line(annotated_record(item.row, result)) if isinstance(item.row, Mapping) else ""
 
 
 def _note(message: str) -> None:

@@ -1,11 +1,13 @@
 """Which columns of a table hold a task's text, label, source and target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from heedful.data import names
 from heedful.data.delimited import Row
 from heedful.data.examples import Columns
 from heedful.data.header import is_number
+from heedful.data.languages import Languages
 from heedful.data.table import Table
 from heedful.errors import HeedfulError
 
@@ -15,7 +17,6 @@ ROLES = {
     "classify": ("text", "label"),
     "translate": ("source", "target"),
 }
-_PROFILED_ROWS = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,32 +33,65 @@ class _Profile:
         return self.distinct * 2 <= self.filled
 
 
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The text or source, and the label or target. Several `answers` are labels, each with a yes or no on every row."""
+
+    given: int
+    answers: list[int]
+
+
 def choose_columns(
-    task: str, table: Table, rows: list[Row], columns: Columns, languages: tuple[str, str] | None
-) -> list[int]:
-    """A column for each of the task's roles: the user's choice, else by name, else by content."""
+    task: str, table: Table, head: list[Row], spread: Callable[[], list[Row]], columns: Columns, languages: Languages
+) -> Choice:
+    """The user's choice, else by name, else by content: that of rows `spread` over the table, which may be sorted."""
     roles = ROLES[task]
-    chosen = {role: table.find(choice, role) for role in roles if (choice := getattr(columns, role)) is not None}
-    if len(set(chosen.values())) < len(chosen):
+    flags = table.find_all(columns.label) if columns.label is not None else []
+    chosen = {
+        role: flags[0] if role == "label" else table.find(choice, role)
+        for role in roles
+        if (choice := getattr(columns, role)) is not None
+    }
+    if len(set(chosen.values())) < len(chosen) or chosen.get("text") in flags:
         raise HeedfulError(f"{table.name}: --{roles[0]} and --{roles[1]} name the same column.")
+    if "label" in roles and not flags and table.header and (flags := _flag_columns(table.header, head)):
+        chosen["label"] = flags[0]
     if table.header:
-        _choose_by_name(table, table.header, roles, chosen, languages)
+        unflagged = ["" if column in flags else title for column, title in enumerate(table.header)]
+        _choose_by_name(table, unflagged, roles, chosen, languages)
     if missing := [role for role in roles if role not in chosen]:
-        step = len(rows) // _PROFILED_ROWS + 1
+        rows = spread() if table.width > len(roles) else head
         free = {
-            column: _profile(rows[::step], column)
+            column: _profile(rows, column)
             for column in range(table.width)
-            if column not in chosen.values() and not (table.header and names.is_bookkeeping(table.header[column]))
+            if column not in (*chosen.values(), *flags)
+            and not (table.header and names.is_bookkeeping(table.header[column]))
         }
         found = _choose_by_content(missing, {column: profile for column, profile in free.items() if profile.filled})
         if found is None:
             raise _unclear(table, rows, missing, list(range(table.width)))
         chosen.update(zip(missing, found, strict=True))
-    return [chosen[role] for role in roles]
+    return Choice(chosen[roles[0]], flags or [chosen[roles[-1]]])
+
+
+def _flag_columns(header: list[str], rows: list[Row]) -> list[int]:
+    """Two or more columns of yes and no, if no other column could be the label."""
+    values = {
+        column: {cells[column].strip().casefold() for _, cells in rows if column < len(cells) and cells != header}
+        for column, title in enumerate(header)
+        if title.strip() and not names.is_bookkeeping(title)
+    }
+    flags = [column for column, found in values.items() if found - {""} and found - {""} <= names.FLAGS.keys()]
+    named = names.best_named(header, "label")
+    if len(flags) < 2 or not set(named) <= set(flags) or (len(named) == 1 and names.is_usual(header[named[0]])):
+        return []
+    others = [column for column in values if column not in flags and column not in names.best_named(header, "text")]
+    rivals = [column for column in others if (found := _profile(rows, column)).distinct > 1 and found.repeats]
+    return [] if rivals else flags
 
 
 def _choose_by_name(
-    table: Table, header: list[str], roles: tuple[str, ...], chosen: dict[str, int], languages: tuple[str, str] | None
+    table: Table, header: list[str], roles: tuple[str, ...], chosen: dict[str, int], languages: Languages
 ) -> None:
     by_language = {}
     if "source" in roles:
@@ -135,4 +169,5 @@ def _unclear(table: Table, rows: list[Row], roles: list[str], candidates: list[i
             + (", or name two parallel files like train.en and train.hi." if "target" in roles else ".")
         )
     flags = " and ".join(f"--{role} COL" for role in roles)
+    flags += ", or several columns of 0 and 1 with --label A,B" if roles[-1] == "label" and table.width > 2 else ""
     return HeedfulError(f"{table.name}: cannot tell the {wanted} among columns {listed}. Choose with {flags}.")

@@ -1,28 +1,34 @@
-"""Tagged sentences: CoNLL files with any number of columns, and records of words and tags."""
+"""Tagged sentences in CoNLL files with any number of columns, and in tables with a word on each row."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain, pairwise
 
 from heedful.data import names
 from heedful.data.delimited import Row
-from heedful.data.examples import Columns, Dataset, Problem, Tagged
+from heedful.data.examples import Columns, Dataset, Tagged
 from heedful.data.header import is_number
-from heedful.data.table import Record, Table, check_width
+from heedful.data.table import Table, check_width, take_sample
 from heedful.errors import HeedfulError
 from heedful.text.tags import OUTSIDE, split_tag, to_iob2
 
+MAX_SENTENCE_WORDS = 1_000_000
+_SAMPLE_SENTENCES, _LINE_WEIGHT = 10_000, 100
+_SENTENCE_NUMBER = re.compile(r"sent(ence)?(_?(#|id|idx|no|num|number))?$")
 _CHUNK_LABELS = {"NP", "VP", "PP"}
 _CONLLU_WIDTH, _CONLLU_UPOS = 10, 3
 _CONLLU_EXTRA_ROW = re.compile(r"\d+[-.]\d+")  # a contraction whose parts follow, or an elided word
 _SPACES = re.compile(r"[ \t]+")
 
 
-def read_conll(name: str, lines: Sequence[str], columns: Columns) -> Dataset[Tagged]:
-    blocks = _blocks(lines)
+def read_conll(dataset: Dataset[Tagged], name: str, lines: Iterable[tuple[int, str]], columns: Columns) -> None:
+    """The columns and the tagging scheme are judged from the first sentences."""
+    later = _blocks(name, lines)
+    blocks = take_sample(later, lambda block: _LINE_WEIGHT * len(block), _SAMPLE_SENTENCES)
     plain = [cells for block in blocks for _, cells in block if not cells[0].startswith("#")]
     if not plain:
-        return Dataset([])
+        return
     width = Counter(map(len, plain)).most_common(1)[0][0]
     if width < 2:
         raise HeedfulError(f"{name} has only one column. Tagging needs a word and its tag on each line.")
@@ -33,62 +39,44 @@ def read_conll(name: str, lines: Sequence[str], columns: Columns) -> Dataset[Tag
     tag = _tag_column(table, whole, word) if columns.label is None else table.find(columns.label, "label")
     if word == tag:
         raise HeedfulError(f"{name}: column {table.describe(tag)} holds the words. Choose another with --label COL.")
-    known = _valid_tags(Counter(cells[tag] for cells in whole))
-    dataset: Dataset[Tagged] = Dataset([])
-    for block in blocks:
-        _add_sentence(dataset, table, block, word, tag, known)
+    seen = Counter(cells[tag] for cells in whole)
+    schemed = _has_scheme(seen)
+    for block in chain(blocks, later):
+        _add_sentence(dataset, table, block, word, tag, set() if schemed else seen, schemed)
     if width > 2 or table.header:
         dataset.notes.append(f"{name}: words in column {table.describe(word)}, tags in column {table.describe(tag)}")
-    return dataset
 
 
-def tagged_records(name: str, records: Iterable[Record], columns: Columns) -> Dataset[Tagged]:
-    """Records such as `{"tokens": [...], "tags": [...]}`."""
-    dataset: Dataset[Tagged] = Dataset([])
-    chosen: dict[tuple[str, ...], list[str]] = {}
-    for line, record in records:
-        keys = tuple(record)
-        if keys not in chosen:
-            chosen[keys] = [_key(keys, "words", columns.text), _key(keys, "tags", columns.label)]
-        words, tags = (record.get(key) for key in chosen[keys])
-        if not (isinstance(words, list | tuple) and isinstance(tags, list | tuple)):
-            fault = "needs a list of words and a list of tags, under `tokens` and `tags` or named by --text and --label"
-        elif len(words) != len(tags) or not words:
-            fault = f"has {len(words)} words and {len(tags)} tags"
-        elif not all(isinstance(tag, str) and tag.strip() for tag in tags):
-            fault = "each tag must be a name such as B-PER or O, not a number or a blank"
-        elif not all(isinstance(word, str) and word.strip() for word in words):
-            fault = "has a word that is empty or is not text"
-        else:
-            dataset.examples.append(Tagged(tuple(map(str.strip, words)), to_iob2([tag.strip() for tag in tags])))
-            continue
-        dataset.problems.append(Problem(name, line, fault))
-    return dataset
+def table_lines(table: Table) -> Iterator[tuple[int, str]]:
+    """A table with a word on each row, as CoNLL. A sentence ends at an empty row, or where its number changes."""
+    header = table.header or []
+    numbers = next((at for at, title in enumerate(header) if _SENTENCE_NUMBER.match(names.plain_name(title))), None)
+    sentence = None
+    for line, cells in chain([(0, header)], table.rows):
+        if numbers is not None and numbers < len(cells):
+            if cells[numbers].strip() not in ("", sentence):
+                sentence = cells[numbers].strip()
+                yield line, ""
+            cells = ["0" if any(cells) else "", *cells[1:]] if numbers == 0 and line else cells
+        yield line, "\t".join(cells)
 
 
-def _key(keys: tuple[str, ...], role: str, choice: str | int | None) -> str:
-    if choice is None:
-        found = names.best_named(list(keys), role)
-        return keys[found[0]] if len(found) == 1 else ""
-    return keys[int(choice) - 1] if str(choice).isdecimal() and 1 <= int(choice) <= len(keys) else str(choice)
-
-
-def _blocks(lines: Sequence[str]) -> list[list[Row]]:
+def _blocks(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[list[Row]]:
     """The runs of lines between blank ones, as cells."""
-    blocks: list[list[Row]] = [[]]
-    for number, line in enumerate(lines, 1):
-        line = line.rstrip(" \t\r")
+    block: list[Row] = []
+    for (number, typed), (_, following) in pairwise(chain(lines, [(0, "")])):
+        line = typed.rstrip(" \t\r")
         if line.strip() and not line.startswith("-DOCSTART-"):
             cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else _SPACES.split(line.lstrip(" "))
-            blocks[-1].append((number, cells))
-        elif blocks[-1] and not _is_start_of_blank_word(lines, number):
-            blocks.append([])
-    return [block for block in blocks if block]
-
-
-def _is_start_of_blank_word(lines: Sequence[str], number: int) -> bool:
-    """A word made of spaces and a line break puts its spaces on one line and its tag on the next."""
-    return lines[number - 1].startswith(" ") and number < len(lines) and lines[number].startswith("\t")
+            block.append((number, cells))
+            if len(block) > MAX_SENTENCE_WORDS:
+                raise HeedfulError(f"{name}, line {number}: no blank line in {MAX_SENTENCE_WORDS:,} words, the limit.")
+        # A word made of spaces and a line break puts its spaces on one line and its tag on the next.
+        elif block and not (typed.startswith(" ") and following.startswith("\t")):
+            yield block
+            block = []
+    if block:
+        yield block
 
 
 def _take_header(blocks: list[list[Row]], width: int) -> list[str] | None:
@@ -148,18 +136,14 @@ def _encloses(rows: list[list[str]], outer: int, inner: int) -> bool:
     return sum(covered) >= 0.95 * len(covered)
 
 
-def _valid_tags(tags: Counter[str]) -> set[str]:
-    """Among B- and I- tags, one with no prefix is a slip, such as `0` for `O`."""
-    return (
-        {tag for tag in tags if tag and (tag in OUTSIDE or split_tag(tag)[0])}
-        if _has_scheme(tags)
-        else set(tags) - {""}
-    )
+def _is_schemed(tag: str) -> bool:
+    return tag in OUTSIDE or bool(split_tag(tag)[0])
 
 
 def _add_sentence(
-    dataset: Dataset[Tagged], table: Table, block: list[Row], word: int, tag: int, known: set[str]
+    dataset: Dataset[Tagged], table: Table, block: list[Row], word: int, tag: int, known: Container[str], schemed: bool
 ) -> None:
+    """Among B- and I- tags (`schemed`), one with no prefix is a slip, such as `0` for `O`."""
     words: list[str] = []
     tags: list[str] = []
     for line, cells in block:
@@ -172,22 +156,24 @@ def _add_sentence(
             continue
         if not whole:
             fault = f"has {len(cells)} {'column' if len(cells) == 1 else 'columns'} where the file has {table.width}"
-        elif cells[tag] not in known and not (hashed and _is_hashtag_row(cells, tag, known)):
+        elif not (_is_schemed(cells[tag]) if schemed else cells[tag]) and not (
+            hashed and _is_hashtag_row(cells, tag, known)
+        ):
             fault = f"{cells[tag]!r} is not a tag like the file's others"
         elif not cells[word]:
-            dataset.problems.append(Problem(table.name, line, "has a tag but no word, so the line is left out"))
+            dataset.leave_out(table.name, line, "has a tag but no word, so the line is left out")
             continue
         else:
             words.append(cells[word])
             tags.append(cells[tag])
             continue
-        dataset.problems.append(Problem(table.name, line, f"{fault}, so its sentence is left out"))
+        dataset.leave_out(table.name, line, f"{fault}, so its sentence is left out")
         return
     if words:
         dataset.examples.append(Tagged(tuple(words), to_iob2(tags)))
 
 
-def _is_hashtag_row(cells: list[str], tag: int, known: set[str]) -> bool:
+def _is_hashtag_row(cells: list[str], tag: int, known: Container[str]) -> bool:
     """Whether a line that starts with # is a word and its tag, and not a comment."""
     bare_label = cells[0] != "#" and cells[tag].isupper()
-    return cells[tag] in known or cells[tag] in OUTSIDE or bool(split_tag(cells[tag])[0]) or bare_label
+    return cells[tag] in known or _is_schemed(cells[tag]) or bare_label

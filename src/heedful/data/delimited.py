@@ -4,7 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
@@ -34,10 +34,20 @@ def sniff(lines: Sequence[str], tabs_expected: bool) -> Dialect:
     return Dialect(delimiter, delimiter != "\t" or _quotes_cells(lines))
 
 
-def split_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[Row]:
+def split_unquoted_rows(lines: Iterator[str]) -> Iterator[Row]:
+    """Tab-separated lines that start without any quote. What quotes mean is judged where the first one occurs."""
+    for number, line in enumerate(lines, 1):
+        if '"' in line:
+            head = [line, *islice(lines, _SNIFFED_LINES)]
+            yield from split_rows(chain(head, lines), Dialect("\t", _quotes_cells(head)), number)
+            return
+        yield number, line.split("\t")
+
+
+def split_rows(lines: Iterable[str], dialect: Dialect, first: int = 1) -> Iterator[Row]:
     """Every row, blank ones too. A line whose quotes are not well-formed CSV is split with its quotes as plain text."""
     delimiter = dialect.delimiter
-    numbered = enumerate(lines, 1)
+    numbered = enumerate(lines, first)
     if not dialect.quoted:
         yield from ((number, line.split(delimiter)) for number, line in numbered)
         return

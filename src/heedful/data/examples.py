@@ -1,10 +1,14 @@
 """The examples that each task learns from, and the record of reading them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from heedful.data.spool import Spool
+from heedful.errors import HeedfulError
+
 TASKS = ("generate", "tag", "classify", "translate")
+MAX_PROBLEMS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Pair:
 
     source: str
     target: str
+    corpus: int = field(default=0, compare=False, repr=False)  # the number of the file, or pair of files, it came from
 
 
 Example = Document | Tagged | Labelled | Pair
@@ -64,20 +69,33 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class Columns:
-    """The columns that the user chose, each by header or by number from 1."""
+    """The columns that the user chose, each by header or by number from 1. `label` may name several, as in `a,b`."""
 
     text: str | int | None = None
-    label: str | int | None = None
+    label: str | int | Sequence[str | int] | None = None
     source: str | int | None = None
     target: str | int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Dataset(Generic[E]):
-    """What was read: the usable examples, and one problem for each row left out."""
+    """What readers add to, a row at a time: the usable examples, and one problem for each row left out."""
 
-    examples: list[E]
+    examples: Spool[E] = field(default_factory=Spool)
     problems: list[Problem] = field(default_factory=list)
     languages: tuple[str, str] | None = None
     # How the files were understood (which columns, which tag scheme), to show the user.
     notes: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)  # why it cannot be trained on; empty if it can
+    sources: int = 0  # the files, or pairs of files, that have been read to their end
+
+    def leave_out(self, file: str, line: int, reason: str) -> None:
+        self.problems.append(Problem(file, line, reason))
+        if len(self.problems) > MAX_PROBLEMS:
+            raise HeedfulError(f"More than {MAX_PROBLEMS:,} rows cannot be used. The first: {self.problems[0]}.")
+
+    def set_languages(self, name: str, languages: tuple[str, str]) -> None:
+        if self.languages not in (None, languages):
+            earlier = " to ".join(self.languages or ())
+            raise HeedfulError(f"{name}: this is {' to '.join(languages)}, but the files before it are {earlier}.")
+        self.languages = languages

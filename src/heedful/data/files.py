@@ -1,21 +1,22 @@
-"""Bytes to text: files, gzip and standard input, whole or line by line."""
+"""Bytes to text: files, gzip and standard input, whole or piece by piece."""
 
+import codecs
 import gzip
-import io
-import re
+import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
-from typing import IO, cast
 
 import chardet
 
 from heedful.errors import HeedfulError
 
-MAX_FILE_BYTES = 1 << 30  # unpacked, for a file that is read whole
+MAX_WHOLE_CHARACTERS = 1 << 29
 MAX_LINE_CHARACTERS = 1 << 24
+MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 1 << 28
 STANDARD_INPUT = "standard input"
 
 _BLOCK = 1 << 20
@@ -25,74 +26,130 @@ _ENCODINGS = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
     "gb18030",
 )
-# One damaged byte in what chardet examines rules UTF-8 out, and some code page will then accept any bytes.
-# So it examines only a little past the leading ASCII, and a guess that it has no confidence in is not taken.
-_LEADING_ASCII = re.compile(rb"[\0-\x7f]*+")
-_EVIDENCE_BYTES, _LEAST_CONFIDENCE = 512, 0.002
+_LEAST_CONFIDENCE = 0.002
+
+
+def format_suffix(name: str | Path) -> str:
+    """The suffix that tells a file's format: `.csv` for `A.CSV.gz`."""
+    return Path(str(name).lower().removesuffix(".gz")).suffix
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """In order of name, less hidden entries, Python's caches and Office's lock files."""
+    for root, folders, files in os.walk(folder, onerror=_unlisted):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
+        paths = (Path(root, name) for name in sorted(files) if not name.startswith((".", "~$")))
+        yield from filter(Path.is_file, paths)
+
+
+def _unlisted(error: OSError) -> None:
+    raise HeedfulError(f"{error.filename} cannot be read: {error.strerror}.")
 
 
 def read_text(path: Path, notes: list[str]) -> str:
     """A file's text with its line ends untouched. A guessed code page is added to `notes`."""
-    raw = bytearray()
-    with _open(path) as stream:
-        while block := stream.read(_BLOCK):
-            raw += block
-            if len(raw) > MAX_FILE_BYTES:
-                raise HeedfulError(f"{path} holds more than {MAX_FILE_BYTES >> 20} MB, the limit for one file.")
-    encoding = _encoding(path, raw, notes)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise _undecodable(str(path), raw.count(b"\n", 0, error.start) + 1) from None
-    if "\0" in text:
-        raise _binary(str(path), text.count("\n", 0, text.index("\0")) + 1)
-    return text
+    return joined(str(path), text_blocks(path, notes))
 
 
-def split_lines(text: str) -> list[str]:
-    """Lines end at LF or CRLF, never at U+2028 and its kin, and at a lone CR only in a text without any LF."""
-    lines = text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r")
-    return lines if lines[-1] else lines[:-1]
+def joined(name: str, blocks: Iterable[str]) -> str:
+    kept, size = [], 0
+    for block in blocks:
+        kept.append(block)
+        if (size := size + len(block)) > MAX_WHOLE_CHARACTERS:
+            raise HeedfulError(f"{name} is read whole, and is past the limit of {MAX_WHOLE_CHARACTERS:,} characters.")
+    return "".join(kept)
 
 
 def stream_lines(path: Path | None, notes: list[str]) -> Iterator[str]:
-    """The lines of a file, or of standard input (UTF-8) for None, as `split_lines` cuts them, in bounded memory."""
-    if path is None:
-        # Unbuffered, since a thread that waits on sys.stdin's buffer holds a lock that Python needs in order to exit.
-        yield from _lines(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer), STANDARD_INPUT, "utf-8-sig", "\n")
-        return
-    with _open(path) as stream:
-        buffered = io.BufferedReader(cast(io.RawIOBase, stream), _BLOCK)
-        head = buffered.peek(_BLOCK)
-        newline = "\r" if b"\r" in head and b"\n" not in head else "\n"
-        yield from _lines(buffered, str(path), _encoding(path, head, notes), newline)
+    """The lines of a file, or of standard input for None, in bounded memory."""
+    return split_lines(str(path or STANDARD_INPUT), text_blocks(path, notes))
 
 
-def _lines(stream: IO[bytes], name: str, encoding: str, newline: str) -> Iterator[str]:
-    # Bad bytes become lone surrogates, so that the error can name their own line and not their block's first.
-    reader = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline=newline)
-    number = 1
+def split_lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
+    """Lines end at LF or CRLF, never at U+2028 and its kin, and at a lone CR only in a text that starts without LF."""
+    rest, end, number = "", "", 1
+    for block in blocks:
+        text = rest + block
+        end = end or ("\n" if "\n" in text else "\r" if "\r" in text[:-1] else "")
+        *lines, rest = (text.replace("\r\n", end) if "\r" in text else text).split(end or "\n")
+        if max(len(rest), len(lines[0]) if lines else 0) > MAX_LINE_CHARACTERS:
+            number += len(lines) if len(rest) > MAX_LINE_CHARACTERS else 0
+            raise HeedfulError(f"{name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
+        number += len(lines)
+        yield from lines
+    if rest:
+        yield rest.removesuffix("\r")
+
+
+def text_blocks(path: Path | None, notes: list[str]) -> Iterator[str]:
+    """A file's text in pieces. Standard input (None) is UTF-8, and is handed on as it arrives."""
+    name, line, first_foreign = str(path or STANDARD_INPUT), 1, 0
+    decoder = None if path else codecs.getincrementaldecoder("utf-8-sig")()
     try:
-        while line := reader.readline(MAX_LINE_CHARACTERS + 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise HeedfulError(f"{name}, line {number}: longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
-            if b"\0" in line.encode():
-                raise _binary(name, number)
-            yield line.removesuffix("\n").removesuffix("\r")
-            number += 1
-    except UnicodeError:
-        raise _undecodable(name, number) from None
-    finally:
-        if not stream.closed:
-            reader.detach()
+        for block in byte_blocks(path) if path else _typed_blocks():
+            if decoder is None and (not block.isascii() or b"\0" in block):
+                encoding = _encoding(name, block)
+                decoder = codecs.getincrementaldecoder(encoding)()
+                if not encoding.startswith("utf"):
+                    notes.append(f"{name}: not UTF-8, so read as {encoding}")
+                    first_foreign = line + block.decode(errors="replace").partition("\ufffd")[0].count("\n")
+            elif first_foreign and _is_meant_as_utf8(block):
+                raise _undecodable(name, first_foreign)
+            text = decoder.decode(block) if decoder else block.decode()
+            if (nul := text.find("\0")) >= 0:
+                line += text.count("\n", 0, nul)
+                raise HeedfulError(
+                    f"{name}, line {line}: holds a NUL character, so it is damaged or is not a text file."
+                )
+            line += text.count("\n")
+            yield text
+        if decoder:
+            decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        raise _undecodable(name, line + before.count(b"\n")) from None
+
+
+def _typed_blocks() -> Iterator[bytes]:
+    # Unbuffered, since a thread that waits on sys.stdin's buffer holds a lock that Python needs in order to exit.
+    stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+    return iter(lambda: stream.read(_BLOCK), b"")
+
+
+def byte_blocks(path: Path) -> Iterator[bytes]:
+    """A file's bytes, unpacked if it is gzipped, in pieces that end with a line where they can."""
+    with opened(path) as stream:
+        if not stream.peek(2).startswith(_GZIP_MAGIC):
+            yield from _blocks(stream)
+            return
+        if stream.seekable():  # a look ahead refuses a bomb before anything spends minutes on its lines
+            any(stream.tell() > 2 * _BLOCK for _ in _unpacked(path, stream))
+            stream.seek(0)
+        yield from _unpacked(path, stream)
+
+
+def _blocks(stream: BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
+
+
+def _unpacked(path: Path, stream: BufferedReader) -> Iterator[bytes]:
+    unpacked = gzip.GzipFile(fileobj=stream)
+    for block in _blocks(unpacked):
+        if stream.seekable():
+            check_expansion(path, stream.tell(), unpacked.tell())
+        yield block
+
+
+def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
+        raise HeedfulError(f"{path} unpacks to more than {MAX_EXPANSION} times its size, the limit.")
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: Path) -> Iterator[BufferedReader]:
     try:
         with path.open("rb") as stream:
-            packed = stream.peek(2).startswith(_GZIP_MAGIC)
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if packed else stream
+            yield stream
     except FileNotFoundError:
         raise HeedfulError(f"{path}: no such file.") from None
     except IsADirectoryError:
@@ -100,32 +157,25 @@ def _open(path: Path) -> Iterator[IO[bytes]]:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise HeedfulError(f"{path} is a damaged or incomplete gzip file.") from None
     except OSError as error:
-        raise HeedfulError(f"{path} cannot be read: {error.strerror}.") from None
+        raise HeedfulError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def _encoding(path: Path, raw: bytes | bytearray, notes: list[str]) -> str:
-    plain = _LEADING_ASCII.match(raw).end()  # type: ignore[union-attr]
-    found = chardet.detect(
-        raw,
-        max_bytes=plain + _EVIDENCE_BYTES,
-        include_encodings=_ENCODINGS,
-        no_match_encoding="utf-8",
-        compat_names=False,
-    )
-    encoding = found["encoding"]
-    if encoding is None:
-        raise HeedfulError(f"{path} is not a text file. Save a spreadsheet as CSV, and unpack an archive.")
-    if encoding.startswith("utf"):
-        return encoding
-    if plain == len(raw) or found["confidence"] < _LEAST_CONFIDENCE:
-        return "utf-8"  # in which a bad byte is an error that names its line
-    notes.append(f"{path}: not UTF-8, so read as {encoding}")
-    return encoding
+def _encoding(name: str, block: bytes) -> str:
+    if b"\0" not in block and _is_meant_as_utf8(block):
+        return "utf-8-sig"
+    # Lines of plain ASCII say nothing about a code page, and would use up what chardet examines.
+    evidence = block if b"\0" in block else b"\n".join(line for line in block.split(b"\n") if not line.isascii())
+    found = chardet.detect(evidence, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+    if found["encoding"] is None:
+        raise HeedfulError(f"{name} is not a text file, nor named as a workbook or a Parquet file.")
+    return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "utf-8-sig"
+
+
+def _is_meant_as_utf8(block: bytes) -> bool:
+    """Whether UTF-8 explains half of what is not ASCII. Some code page accepts any bytes, so would hide damage."""
+    sound = block.decode(errors="ignore")
+    return 0 < len(sound) - len(sound.encode("ascii", "ignore")) >= len(block.decode(errors="replace")) - len(sound)
 
 
 def _undecodable(name: str, line: int) -> HeedfulError:
     return HeedfulError(f"{name}, line {line}: these bytes are not valid text. Save the input as UTF-8.")
-
-
-def _binary(name: str, line: int) -> HeedfulError:
-    return HeedfulError(f"{name}, line {line}: holds a NUL character, so it is damaged or is not a text file.")

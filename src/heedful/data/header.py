@@ -14,9 +14,9 @@ _FEW_ROWS, _MANY_ROWS = 6, 50
 def find_header(rows: list[Row], width: int, columns: Columns) -> Row | None:
     """Among the first rows that are not blank, the header. A row that could as well be an example is not one."""
     top = rows[:_HEADER_SEARCH_ROWS]
-    chosen = {names.plain_name(name) for name in astuple(columns) if isinstance(name, str) and not name.isdecimal()}
+    chosen = {names.plain_name(name) for name in _typed_names(columns) if not name.strip().isdecimal()}
     for row in top if chosen else ():
-        if chosen <= {names.plain_name(cell) for cell in row[1]}:
+        if chosen <= {names.plain_name(part) for cell in row[1] for part in cell.split(",")}:
             return row
     # A title above the table fills one cell; a comment starts with "# ".
     full = [row for row in top if sum(map(_filled, row[1])) >= min(width, 2) and not row[1][0].startswith("# ")]
@@ -26,6 +26,13 @@ def find_header(rows: list[Row], width: int, columns: Columns) -> Row | None:
     if full and _unlike_rows_below(full[0][1], _below(rows, full[0])):
         return full[0]
     return None
+
+
+def _typed_names(columns: Columns) -> list[str]:
+    choices = [
+        item for choice in astuple(columns) for item in (choice if isinstance(choice, list | tuple) else [choice])
+    ]
+    return [part for choice in choices if isinstance(choice, str) for part in choice.split(",")]
 
 
 def _below(rows: list[Row], row: Row) -> list[list[str]]:
@@ -65,12 +72,18 @@ def _unlike_rows_below(cells: list[str], below: list[list[str]]) -> bool:
     labels = [(cell, values) for cell, values in columns if _all_recur(values)]
     if any(values and all(map(is_number, values)) for _, values in columns):
         return True
+    if sum(_are_flags(values) and not _are_flags([cell]) for cell, values in columns) >= 2:
+        return True
     if any(_shape(cell) not in map(_shape, set(values)) for cell, values in labels):
         return True
     short = any(_is_shorter(cell, values) for cell, values in columns)
     if any(map(names.is_usual, cells)):
         return short or bool(labels) or len(columns) == 1
     return bool(labels) and _reads_as_names(cells) and (short or len(below) >= _MANY_ROWS)
+
+
+def _are_flags(values: list[str]) -> bool:
+    return bool(values) and all(value.casefold() in names.FLAGS for value in values)
 
 
 def _all_recur(values: list[str]) -> bool:

@@ -1,25 +1,30 @@
-"""Texts to predict on, streamed from lines or from a column of a table."""
+"""Texts to predict on, streamed from lines, from a column of a table or from the files of a folder."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from pathlib import Path
 from queue import Empty, Queue
 from threading import Thread
 from typing import Any
 
 from heedful.data import names
+from heedful.data.delimited import Dialect
+from heedful.data.documents import shown_name
 from heedful.data.examples import Columns, Problem
+from heedful.data.files import files_below, read_text, stream_lines
+from heedful.data.formats import Lines, is_table, open_data
+from heedful.data.records import Records
 from heedful.data.table import (
-    SAMPLE_ROWS,
     Table,
-    cell_text,
+    cell_of,
     check_width,
     delimited_table,
     flatten,
-    is_json_lines,
-    json_record,
-    json_records,
+    record_size,
     records_table,
+    take_sample,
+    text_of,
 )
 from heedful.errors import HeedfulError
 
@@ -35,20 +40,29 @@ class Item:
     row: list[str] | Mapping[str, Any] | None = None
 
 
-def table_items(name: str, lines: Iterator[str], choice: str | int | None) -> tuple[Table, Iterator[Item]]:
-    """A table and one item for each row below its header. A row that cannot be written back whole is an error."""
-    head = list(islice(lines, SAMPLE_ROWS))
-    if is_json_lines(name, head):
-        records = list(json_records(name, head, []))
-        table = records_table(name, records)
-        if not table.header:
-            raise HeedfulError(f"{name} holds no JSON objects.")
-        items = _record_items(name, chain(head, lines), table.header[_text_column(table, choice)])
-        keys = list(dict.fromkeys(key for _, record in records for key in record))  # to write back: rare ones too
-        check_width(name, len(keys))
-        return replace(table, header=keys, width=len(keys)), items
-    table = delimited_table(name, head, lines, Columns(text=choice))
-    return table, _row_items(table, _text_column(table, choice))
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    items: Iterator[Item]
+    table: Table | None = None  # what to write back around the results; None for plain lines
+    is_json_document: bool = False
+    is_folder: bool = False
+
+
+def open_inputs(path: Path | None, choice: str | int | None, notes: list[str]) -> Inputs:
+    """One item for each line, row or file. A row that could not be written back whole is an error."""
+    if path and path.is_dir():
+        if choice is not None:
+            raise HeedfulError(f"{path} is a folder, each of whose files is one text, so --text does not apply.")
+        table = Table(str(path), ["file"], 1, iter(()), [], Dialect("\t", True))
+        return Inputs(_started(_file_items(path, notes), f"{path} holds no text files."), table, is_folder=True)
+    if choice is None and not (path and is_table(path)):
+        items = map(Item, stream_lines(path, notes))
+        return Inputs(_started(items, f"{path} is empty.") if path else items)
+    source = open_data(path, Columns(text=choice), notes)
+    if isinstance(source, Records):
+        return _record_inputs(source, choice)
+    table = delimited_table(source.name, source.lines, Columns(text=choice)) if isinstance(source, Lines) else source
+    return Inputs(_row_items(table, _text_column(table, choice)), table)
 
 
 def chunks(items: Iterable[Item | None], size: int) -> Iterator[list[Item]]:
@@ -95,6 +109,20 @@ def live_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     return chunks(drain(), size)
 
 
+def _started(items: Iterator[Item], if_empty: str) -> Iterator[Item]:
+    if not (first := list(islice(items, 1))):
+        raise HeedfulError(if_empty)
+    return chain(first, items)
+
+
+def _file_items(folder: Path, notes: list[str]) -> Iterator[Item]:
+    for path in list(files_below(folder)):  # listed first, since the results may be written among them
+        try:
+            yield Item(read_text(path, notes), [shown_name(path.relative_to(folder))])
+        except HeedfulError as error:
+            notes.append(f"Skipped {error}")
+
+
 def _text_column(table: Table, choice: str | int | None) -> int:
     if choice is not None:
         return table.find(choice, "text")
@@ -112,9 +140,23 @@ def _row_items(table: Table, column: int) -> Iterator[Item]:
         yield Item(cells[column], cells)
 
 
-def _record_items(name: str, lines: Iterable[str], key: str) -> Iterator[Item]:
-    for number, line in enumerate(lines, 1):
-        record = json_record(name, number, line) if line.strip() else None
-        if isinstance(record, Problem):
-            raise HeedfulError(f"{record}.")
-        yield Item("" if record is None else cell_text(flatten(record).get(key)), record)
+def _record_inputs(source: Records, choice: str | int | None) -> Inputs:
+    records = ((line, _record(source.name, line, value)) for line, value in source.values)
+    head = take_sample(records, record_size)
+    filled = [(line, record) for line, record in head if record is not None]
+    table = records_table(source.name, filled)
+    if not table.header:
+        raise HeedfulError(f"{source.name} holds no records.")
+    key = table.header[_text_column(table, choice)]
+    keys = list(dict.fromkeys(key for _, record in filled for key in record))  # to write back: rare ones too
+    check_width(source.name, len(keys))
+    items = (Item(text_of(cell_of(flatten(record or {}).get(key))), record) for _, record in chain(head, records))
+    return Inputs(items, replace(table, header=keys, width=len(keys)), source.is_document)
+
+
+def _record(name: str, line: int, value: Any) -> Mapping[str, Any] | None:
+    if isinstance(value, str):
+        return {"text": value}
+    if value is None or isinstance(value, dict):
+        return value
+    raise HeedfulError(f"{value if isinstance(value, Problem) else Problem(name, line, 'not a JSON object')}.")

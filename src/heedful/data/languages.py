@@ -5,6 +5,8 @@ from pathlib import Path
 
 from heedful.errors import HeedfulError
 
+Languages = tuple[str, str] | None  # the source and the target
+
 # The two-letter code, then other codes and names in common use.
 _KNOWN = """
 af afr afrikaans, am amh amharic, ar ara arabic, as asm assamese, bg bul bulgarian, bn ben bengali bangla,
@@ -20,7 +22,10 @@ ta tam tamil, te tel telugu, th tha thai, tl tgl tagalog, tr tur turkish, uk ukr
 vi vie vietnamese, yo yor yoruba, zh zho cmn chinese, zu zul zulu
 """
 _CODES = {name: names.split()[0] for names in _KNOWN.split(",") for name in names.split()}
-_FORMAT_SUFFIXES = {"csv", "tsv", "tab", "txt", "dat", "psv"}
+_NAMES = {
+    code: next(name for name in names if len(name) > 3).title() for code, *names in map(str.split, _KNOWN.split(","))
+}
+_FORMAT_SUFFIXES = {"csv", "tsv", "tab", "txt", "dat", "psv", "tmx", "xml", "xls", "ods"}
 _REGION = r"(?:[A-Z]{2}|[A-Z][a-z]{3})"  # or script: en_US, hin_Deva
 _SUFFIX = re.compile(rf"(?:(.*?)([._-]))??(?:([a-z]{{2,3}})[_-]{_REGION}|([a-zA-Z]{{2,}}))")
 
@@ -28,6 +33,11 @@ _SUFFIX = re.compile(rf"(?:(.*?)([._-]))??(?:([a-z]{{2,3}})[_-]{_REGION}|([a-zA-
 def language_code(name: str) -> str | None:
     """The two-letter code for a name such as `Hindi`, `hin` or `hi`, if it is a language that we know."""
     return _CODES.get(name.casefold())
+
+
+def language_name(code: str) -> str:
+    """`Hindi` for `hi`, or the code itself if we do not know it."""
+    return _NAMES.get(code, code)
 
 
 def language_suffix(path: Path) -> tuple[Path, str] | None:

@@ -1,4 +1,4 @@
-"""What columns are usually called."""
+"""What columns are usually called, and how cells say yes and no."""
 
 import re
 import unicodedata
@@ -12,15 +12,22 @@ _TIERS = {
         "texts sentence sentences review message content body utterance tweet comment document sms query question",
         "input description title headline prompt code",
     ),
-    "label": ("label", "labels category class intent sentiment topic tag emotion polarity", "target output type y"),
+    "label": (
+        "label",
+        "labels category class intent sentiment topic tag emotion polarity",
+        "categories classes intents topics tags emotions genres target output type y",
+    ),
     "source": ("source src", "input original"),
     "target": ("target tgt trg", "translation output reference summary"),
     "words": ("tokens words token word form",),
-    "tags": ("ner_tags tags labels ner_tag tag label ner", "pos_tags upos pos"),
+    "tags": ("ner_tags ner_tag ner entities ents", "tags labels tag label", "spans annotations", "pos_tags upos pos"),
 }
 _RANKS = {
     role: {name: rank for rank, tier in enumerate(tiers) for name in tier.split()} for role, tiers in _TIERS.items()
 }
+FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no", "n"), False
+)
 _PARTIAL = 10  # added to the rank of a name that is only one word of a header, as in `review_text`
 _LONGEST_NAME = 500  # a cell tried as a header may be a whole book
 _BOOKKEEPING = {"id", "idx", "index", "no", "number", "date", "length", "score", "count"}

@@ -2,14 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from heedful.data.conll import tagged_records
-from heedful.data.examples import Columns, Dataset, Document, Labelled, Pair, Tagged
-from heedful.data.rows import table_examples
-from heedful.data.table import records_table
+from heedful.data.examples import Document, Labelled, Pair, Tagged
+from heedful.data.records import Records
 from heedful.errors import HeedfulError
 
 NAME = "the list of examples"
@@ -32,32 +30,27 @@ def are_paths(task: str, items: list[Any]) -> bool:
     return found * 2 >= len(items) or all(_FILE_NAME.fullmatch(item) for item in items)
 
 
-def read_objects(task: str, items: list[Any], columns: Columns, languages: tuple[str, str] | None) -> Dataset[Any]:
-    keys = [field.name for field in fields(_TYPES[task])]
-    records = [
-        (number, {str(key): _plain(value) for key, value in _record(task, keys, item, number).items()})
-        for number, item in enumerate(items, 1)
-    ]
-    if task == "tag":
-        return tagged_records(NAME, records, columns)
-    dataset = table_examples(task, records_table(NAME, records), columns, languages)
-    return Dataset(dataset.examples, dataset.problems, dataset.languages)
+def object_records(task: str, items: Iterable[Any]) -> Records:
+    keys = [field.name for field in fields(_TYPES[task]) if field.compare]
+    return Records(NAME, ((number, _record(task, keys, item, number)) for number, item in enumerate(items, 1)))
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's values as Python's. pandas turns a column of whole numbers into floats if one is missing."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """NumPy's values as Python's, and a set of labels as a list."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _record(task: str, keys: list[str], item: Any, number: int) -> Mapping[str, Any]:
+def _record(task: str, keys: list[str], item: Any, number: int) -> Any:
     if isinstance(item, _TYPES[task]):
-        return {key: getattr(item, key) for key in keys}
+        # In a list, a label that was read once is never split again.
+        return [item.text, item.labels] if isinstance(item, Labelled) else {key: getattr(item, key) for key in keys}
     if isinstance(item, Mapping):
-        return item
+        return {str(key): _plain(value) for key, value in item.items()}
     if isinstance(item, str) and task == "generate":
-        return {"text": item}
+        return item
     if isinstance(_plain(item), tuple | list) and len(item) == len(keys):
-        return dict(zip(keys, item, strict=True))
+        return [*map(_plain, item)]
     shape = "a string" if task == "generate" else f"({', '.join(keys)})"
     raise HeedfulError(f"Example {number} is {repr(item)[:60]}. To {task}, each must be {shape} or a dict of the same.")

@@ -1,105 +1,72 @@
 """The one way in: files or Python objects to a task's examples."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from heedful.data import objects
+from heedful.data import names, objects
 from heedful.data.columns import ROLES
-from heedful.data.conll import read_conll, tagged_records
-from heedful.data.examples import TASKS, Columns, Dataset, Document, Problem
-from heedful.data.files import read_text, split_lines
-from heedful.data.languages import language_code
+from heedful.data.conll import read_conll, table_lines
+from heedful.data.documents import add_classes, add_document, skipping_unreadable
+from heedful.data.examples import TASKS, Columns, Dataset, Document
+from heedful.data.exports import plain_records
+from heedful.data.files import files_below, format_suffix
+from heedful.data.formats import Lines, is_table, open_data
+from heedful.data.labels import add_labelled, fasttext_rows, is_fasttext
+from heedful.data.languages import Languages, language_code
 from heedful.data.parallel import group_files, read_parallel
-from heedful.data.rows import table_examples
-from heedful.data.table import (
-    TABLE_SUFFIXES,
-    delimited_table,
-    format_suffix,
-    is_json_lines,
-    json_records,
-    records_table,
-)
+from heedful.data.records import Records
+from heedful.data.rows import read_table
+from heedful.data.spans import read_tagged
+from heedful.data.table import Table, delimited_table, records_table, row_size, take_sample
 from heedful.errors import HeedfulError
 
 Data = str | os.PathLike[str] | Iterable[Any]
-Languages = tuple[str, str] | None
-Source = tuple[str, Dataset[Any]]  # a file, pair of files, folder or list, and what it held
 
 # So many bad rows mean that the file was misunderstood, and then the rest cannot be trusted either.
 _MANY_ROWS, _LARGE_SHARE = 10, 0.2
-_CAUSES_SHOWN = 3
+_CAUSES_SHOWN, _FIRST_ITEMS, _FIRST_LINES = 3, 1000, 50
+_LIST_CELL = re.compile(r"""(?:^|[\t,;])"?\[(?:[\[(]\d|\{["']|['"][^\t]*['"]\])""")
 _UNCHOSEN = Columns()
 
 
 def read(task: str, data: Data, columns: Columns = _UNCHOSEN, languages: Languages = None) -> Dataset[Any]:
-    """Read a path, several paths, or a list of examples.
+    """Read a path, several paths, or any iterable of examples. The examples need not fit in memory.
 
     Where headers or file suffixes name languages, `languages` says which is the source.
     """
-    sources = list(read_sources(task, data, columns, languages))
-    for source in sources:
-        if reason := refusal(task, source):
-            raise HeedfulError(reason)
-    return merge(sources)
+    dataset = read_all(task, data, columns, languages)
+    if dataset.refusals:
+        raise HeedfulError(dataset.refusals[0])
+    return dataset
 
 
-def read_sources(task: str, data: Data, columns: Columns, languages: Languages = None) -> Iterator[Source]:
-    """Each source with all its problems, however many."""
+def read_all(task: str, data: Data, columns: Columns, languages: Languages = None) -> Dataset[Any]:
+    """Like `read`, but too many bad rows are no error."""
     _check_request(task, columns)
     if isinstance(data, str) and task == "generate" and "\n" in data:
         data = [Document(data)]
     if hasattr(data, "to_dict") and hasattr(data, "columns"):  # a pandas table iterates over its column names
         data = data.to_dict("records")
-    items: list[Any] = [Path(data)] if isinstance(data, str | os.PathLike) else list(data)
-    if not items:
+    later: Iterator[Any] = iter([Path(data)] if isinstance(data, str | os.PathLike) else data)
+    if not (first := list(islice(later, _FIRST_ITEMS))):
         raise HeedfulError("No data was given.")
     if languages:
         languages = (language_code(languages[0]) or languages[0], language_code(languages[1]) or languages[1])
-    if not objects.are_paths(task, items):
-        yield objects.NAME, objects.read_objects(task, items, columns, languages)
-        return
-    paths = [Path(os.path.expanduser(item)) for item in items]  # noqa: PTH111 (pathlib's raises for `~a.csv`)
-    for group in group_files(paths) if task == "translate" else [[path] for path in paths]:
-        dataset: Dataset[Any]
-        if len(group) == 2:
-            dataset = read_parallel(group, languages)
-        elif task == "generate" and group[0].is_dir():
-            dataset = _read_folder(group[0], columns)
-        else:
-            dataset = _read_file(task, group[0], columns, languages)
-        languages = languages or dataset.languages  # later files follow the first one's direction
-        yield " and ".join(map(str, group)), dataset
-
-
-def refusal(task: str, source: Source) -> str | None:
-    """Why a source cannot be trained on, if it cannot."""
-    name, dataset = source
-    good, bad = len(dataset.examples), len(dataset.problems)
-    causes = "".join(f"\n  {problem}" for problem in dataset.problems[:_CAUSES_SHOWN])
-    if not good:
-        return f"{name} holds no usable examples to {task}{':' if causes else '.'}{causes}"
-    in_folder = all(problem.file != name for problem in dataset.problems) and task == "generate"
-    if not in_folder and (bad > good or (bad >= _MANY_ROWS and bad > _LARGE_SHARE * (good + bad))):
-        return f"{name}: {bad:,} rows cannot be used, beside {good:,} that can. The first:{causes}"
-    return None
-
-
-def merge(sources: list[Source]) -> Dataset[Any]:
-    named = [(name, dataset.languages) for name, dataset in sources if dataset.languages]
-    for name, languages in named:
-        if languages != named[0][1]:
-            raise HeedfulError(
-                f"{named[0][0]} translate {' to '.join(named[0][1])}, but {name} {' to '.join(languages)}."
-            )
-    return Dataset(
-        [example for _, dataset in sources for example in dataset.examples],
-        [problem for _, dataset in sources for problem in dataset.problems],
-        named[0][1] if named else None,
-        [note for _, dataset in sources for note in dataset.notes],
-    )
+    dataset: Dataset[Any] = Dataset()
+    if objects.are_paths(task, first):
+        paths = [Path(os.path.expanduser(item)) for item in chain(first, later)]  # noqa: PTH111 (pathlib's raises for `~a.csv`)
+        _read_paths(dataset, task, paths, columns, languages)
+        return dataset
+    with _judging(dataset, task, objects.NAME):
+        _read_opened(dataset, task, objects.object_records(task, chain(first, later)), columns, languages)
+    dataset.notes[:] = [note for note in dataset.notes if " in column " not in note]
+    return dataset
 
 
 def _check_request(task: str, columns: Columns) -> None:
@@ -111,47 +78,96 @@ def _check_request(task: str, columns: Columns) -> None:
             raise HeedfulError(f"--{role} does not apply to {task}, which takes {flags}.")
 
 
-def _read_file(task: str, path: Path, columns: Columns, languages: Languages) -> Dataset[Any]:
-    name = str(path)
-    notes: list[str] = []
-    problems: list[Problem] = []
-    text = read_text(path, notes)
-    if not text or text.isspace():
-        raise HeedfulError(f"{name} is empty.")
-    if task == "generate" and columns.text is None and format_suffix(path) not in TABLE_SUFFIXES:
-        return Dataset([Document(text)], notes=notes)
-    lines = split_lines(text)
-    del text
-    found: Dataset[Any]
-    if is_json_lines(name, lines):
-        records = json_records(name, lines, problems)
-        if task == "tag":
-            found = tagged_records(name, records, columns)
-        else:
-            found = table_examples(task, records_table(name, records), columns, languages)
-    elif task == "tag":
-        found = read_conll(name, lines, columns)
+@contextmanager
+def _judging(dataset: Dataset[Any], task: str, name: str, tolerant: bool = False) -> Iterator[None]:
+    """Adds a refusal if too little of what the block reads can be used."""
+    examples, earlier = len(dataset.examples), len(dataset.problems)
+    yield
+    dataset.sources += 1
+    problems = dataset.problems[earlier:]
+    if all(problem.file == name for problem in problems):
+        dataset.problems[earlier:] = problems = sorted(problems, key=lambda problem: problem.line)
+    good, bad = len(dataset.examples) - examples, len(problems)
+    causes = "".join(f"\n  {problem}" for problem in problems[:_CAUSES_SHOWN])
+    if not good:
+        dataset.refusals.append(f"{name} holds no usable examples to {task}{':' if causes else '.'}{causes}")
+    elif not tolerant and (bad > good or (bad >= _MANY_ROWS and bad > _LARGE_SHARE * (good + bad))):
+        dataset.refusals.append(f"{name}: {bad:,} rows cannot be used, beside {good:,} that can. The first:{causes}")
+
+
+def _read_paths(dataset: Dataset[Any], task: str, paths: list[Path], columns: Columns, languages: Languages) -> None:
+    for group in group_files(paths) if task == "translate" else [[path] for path in paths]:
+        languages = languages or dataset.languages  # later files follow the first one's direction
+        path, is_folder = group[0], group[0].is_dir()
+        if is_folder and task != "generate" and (files := _data_files(task, path)):
+            dataset.notes.append(f"{path}: read {', '.join(str(file.relative_to(path)) for file in files)}")
+            _read_paths(dataset, task, files, columns, languages)
+            continue
+        with _judging(dataset, task, " and ".join(map(str, group)), tolerant=is_folder and task == "generate"):
+            if len(group) == 2:
+                read_parallel(dataset, group, languages)
+            elif not is_folder:
+                _read_file(dataset, task, path, columns, languages, is_table(path))
+            elif task == "classify":
+                add_classes(dataset, path)
+            else:
+                for file in files_below(path):  # among source code, a .json or .csv file is text like any other
+                    with skipping_unreadable(dataset, file):
+                        has_rows = format_suffix(file) in (".jsonl", ".parquet")
+                        _read_file(dataset, task, file, columns, languages, has_rows)
+
+
+def _data_files(task: str, folder: Path) -> list[Path]:
+    """A folder's files, if each holds many examples."""
+    files = [path for path in files_below(folder) if not path.name.upper().startswith(("README", "LICEN"))]
+    return files if task != "classify" or all(map(is_table, files)) else []
+
+
+def _read_file(
+    dataset: Dataset[Any], task: str, path: Path, columns: Columns, languages: Languages, has_rows: bool
+) -> None:
+    if task == "generate" and columns.text is None and not has_rows:
+        add_document(dataset, path)
     else:
-        found = table_examples(task, delimited_table(name, lines, (), columns), columns, languages)
-    problems = sorted(problems + found.problems, key=lambda problem: problem.line)
-    return Dataset(found.examples, problems, found.languages, notes + found.notes)
+        _read_opened(dataset, task, open_data(path, columns, dataset.notes), columns, languages)
 
 
-def _read_folder(folder: Path, columns: Columns) -> Dataset[Document]:
-    """Every file below a folder, but for hidden ones and Python's caches. One that is not text is a problem."""
-    dataset: Dataset[Document] = Dataset([])
-    for root, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__pycache__")
-        for path in (Path(root, name) for name in sorted(files) if not name.startswith(".")):
-            if not path.is_file():
-                continue
-            try:
-                if format_suffix(path) == ".jsonl" or columns.text is not None:
-                    found = _read_file("generate", path, columns, None)
-                    dataset.examples.extend(found.examples)
-                    dataset.problems.extend(found.problems)
-                elif (text := read_text(path, dataset.notes)).strip():
-                    dataset.examples.append(Document(text))
-            except HeedfulError as error:
-                dataset.problems.append(Problem(str(path), 1, str(error).removeprefix(str(path)).lstrip(":, ")))
-    return dataset
+def _read_opened(
+    dataset: Dataset[Any], task: str, source: Table | Records | Lines, columns: Columns, languages: Languages
+) -> None:
+    name = source.name
+    if isinstance(source, Lines):
+        head = take_sample(source.lines, len, _FIRST_LINES)
+        lines = chain(head, source.lines)
+        if task == "classify" and is_fasttext(head):
+            return add_labelled(dataset, name, fasttext_rows(dataset, name, lines))
+        if task == "tag" and not _is_delimited(name, head):
+            return read_conll(dataset, name, enumerate(lines, 1), columns)
+        source = delimited_table(name, lines, columns)
+    if isinstance(source, Records):
+        records = plain_records(dataset, task, source)
+        if task == "tag":
+            return read_tagged(dataset, name, records, columns)
+        source = records_table(name, records)
+    if task == "tag":
+        return _read_tagged_table(dataset, source, columns)
+    return read_table(dataset, task, source, columns, languages)
+
+
+def _is_delimited(name: str, head: list[str]) -> bool:
+    """Whether a file to tag is a table, and not CoNLL, where quotes and commas are words."""
+    filled = [line for line in head if line.strip()]
+    if format_suffix(name) == ".csv":
+        return sum("," in line or ";" in line for line in filled) * 2 > len(filled) or "\t" in "".join(filled)
+    return sum(bool(_LIST_CELL.search(line)) for line in filled) * 4 > len(filled) and format_suffix(name) == ".tsv"
+
+
+def _read_tagged_table(dataset: Dataset[Any], table: Table, columns: Columns) -> None:
+    head = take_sample(table.rows, row_size)
+    rows, header = chain(head, table.rows), table.header or ["text", "label"]
+    tags = names.best_named(header, "tags") if columns.label is None else [table.find(columns.label, "label")]
+    cells = [row[column].strip() for _, row in head for column in tags if column < len(row) and row[column].strip()]
+    if sum(" " in cell or cell.startswith("[") for cell in cells) * 2 <= len(cells):  # one word on each row
+        return read_conll(dataset, table.name, table_lines(replace(table, rows=rows)), columns)
+    records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if any(row))
+    return read_tagged(dataset, table.name, records, columns)

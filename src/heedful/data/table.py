@@ -1,25 +1,35 @@
-"""A CSV, TSV or JSON Lines file as a header and rows."""
+"""Rows of cells under a header, whichever format they came in."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
-from pathlib import Path
-from typing import Any
+from itertools import chain
+from typing import Any, Self, TypeVar
 
 from heedful.data import names
-from heedful.data.delimited import Dialect, Row, sniff, split_rows
-from heedful.data.examples import Columns, Problem
+from heedful.data.delimited import Dialect, Row, sniff, split_rows, split_unquoted_rows
+from heedful.data.examples import Columns
+from heedful.data.files import format_suffix
 from heedful.data.header import find_header
 from heedful.errors import HeedfulError
 
 Record = tuple[int, Mapping[str, Any]]  # its line, and its keys and values
+T = TypeVar("T")
 
 MAX_COLUMNS = 1000
-SAMPLE_ROWS = 2000  # what a streamed table is judged by
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
+SAMPLE_ROWS, _SAMPLE_CHARACTERS = 2000, 1 << 24  # what a streamed table is judged by
+
+
+class Cell(str):
+    """The text of a number, a date or a list, which remembers what it was."""
+
+    value: Any
+
+    def __new__(cls, text: str, value: Any = None) -> Self:
+        cell = super().__new__(cls, text)
+        cell.value = value
+        return cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +40,7 @@ class Table:
     rows: Iterator[Row]  # those below the header, blank ones too
     above: list[Row]  # a title or comments over the header
     dialect: Dialect | None = None
+    keyed: bool = False  # the rows were records, and the header is their keys
 
     def describe(self, column: int) -> str:
         """A column as a message names it."""
@@ -39,18 +50,25 @@ class Table:
     def describe_all(self) -> str:
         return ", ".join(map(self.describe, range(min(self.width, 30))))
 
-    def find(self, choice: str | int, flag: str) -> int:
+    def find(self, choice: object, flag: str) -> int:
         """The column that the user chose, by header or by number from 1."""
-        wanted, header = str(choice), self.header or []
+        wanted, header = str(choice).strip(), self.header or []
         matches = [column for column, title in enumerate(header) if title == choice] or [
             column for column, title in enumerate(header) if names.plain_name(title) == names.plain_name(wanted)
         ]
-        if wanted.isdecimal() and 1 <= int(wanted) <= self.width:
+        if wanted.isdecimal() and 1 <= int(wanted[:9]) <= self.width:
             return int(wanted) - 1
         if len(matches) == 1:
             return matches[0]
         cause = "names more than one column" if matches else "is not a column"
         raise HeedfulError(f"{self.name}: --{flag} {wanted} {cause}. The columns are {self.describe_all()}.")
+
+    def find_all(self, choice: Any) -> list[int]:
+        """The columns that --label names: one, a list, or several with commas between."""
+        if isinstance(choice, str) and names.plain_name(choice) not in map(names.plain_name, self.header or []):
+            choice = choice.split(",")
+        choices = choice if isinstance(choice, list | tuple) and choice else [choice]
+        return list(dict.fromkeys(self.find(one, "label") for one in choices))
 
 
 def check_width(name: str, width: int) -> None:
@@ -58,67 +76,39 @@ def check_width(name: str, width: int) -> None:
         raise HeedfulError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
 
 
-def format_suffix(name: str | Path) -> str:
-    """The suffix that tells a file's format: `.csv` for `A.CSV.gz`."""
-    return Path(str(name).lower().removesuffix(".gz")).suffix
+def take_sample(items: Iterator[T], characters: Callable[[T], int], most: int = SAMPLE_ROWS) -> list[T]:
+    """The first items, and fewer of them if they are long."""
+    sample, size = [], 0
+    for item in items:
+        sample.append(item)
+        if (size := size + characters(item)) > _SAMPLE_CHARACTERS or len(sample) == most:
+            break
+    return sample
 
 
-def is_json_lines(name: str, lines: Sequence[str]) -> bool:
-    first = next((line.strip() for line in lines if line.strip()), "")
-    return format_suffix(name) in JSON_SUFFIXES or (first.startswith('{"') and first.endswith("}"))
+def row_size(row: Row) -> int:
+    return sum(map(len, row[1])) + 8 * len(row[1])
 
 
-def json_records(name: str, lines: Iterable[str], problems: list[Problem]) -> Iterator[Record]:
-    """The object on each line that is not blank. Any other line is added to `problems`."""
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        if isinstance(found := json_record(name, number, line), Problem):
-            problems.append(found)
-        else:
-            yield number, found
+def record_size(record: tuple[int, Any]) -> int:
+    values = record[1].values() if isinstance(record[1], Mapping) else ()
+    return sum(len(value) if isinstance(value, str | list) else 8 for value in values)
 
 
-def json_record(name: str, number: int, line: str) -> Mapping[str, Any] | Problem:
-    if number == 1 and (line.startswith("[{") or line.strip() in ("[", "{")):
-        raise HeedfulError(f"{name} is one JSON document. Save it as JSON Lines: one object on each line.")
-    try:
-        record = json.loads(line)
-        if "\\ud" in line or "\\uD" in line:
-            json.dumps(record, ensure_ascii=False).encode()  # half of a surrogate pair is not text
-    except (ValueError, RecursionError) as error:
-        return Problem(name, number, f"not valid JSON: {getattr(error, 'msg', 'it cannot be decoded')}")
-    return record if isinstance(record, dict) else Problem(name, number, "not a JSON object")
-
-
-def records_table(name: str, records: Iterable[Record]) -> Table:
-    """Records as a table. An inner object's keys become columns, as in `{"translation": {"en": ..., "hi": ...}}`."""
-    flat = [(line, flatten(record)) for line, record in records]
-    seen = Counter(key for _, record in flat for key in record)
-    # Keys that hardly ever occur would make every row as wide as the file is long.
-    keys = [key for key, count in seen.items() if count * 100 >= len(flat)]
-    check_width(name, len(keys))
-    rows = ((line, [cell_text(record.get(key)) for key in keys]) for line, record in flat)
-    return Table(name, keys, len(keys), rows, [])
-
-
-def cell_text(value: object) -> str:
-    """A JSON or Python value as a cell. None, NaN, and collections of more than one value have no text."""
-    if isinstance(value, list | tuple) and len(value) == 1 and isinstance(value[0], str | int):
-        value = value[0]
-    if value is None or isinstance(value, list | tuple | Mapping) or (value != value) is not False:  # pandas.NA
-        return ""
-    return str(value)
-
-
-def delimited_table(name: str, head: Sequence[str], rest: Iterable[str], columns: Columns) -> Table:
-    """The table in the lines `head` and then `rest`. Its dialect and header are judged from `head` alone."""
+def delimited_table(name: str, lines: Iterator[str], columns: Columns) -> Table:
+    head = take_sample(lines, len)
     dialect = sniff(head, tabs_expected=format_suffix(name) != ".csv")
-    rows = split_rows(chain(head, rest), dialect)
-    sample = list(islice(rows, SAMPLE_ROWS))
+    undecided = dialect.delimiter == "\t" and not any('"' in line for line in head)
+    rows = split_unquoted_rows(chain(head, lines)) if undecided else split_rows(chain(head, lines), dialect)
+    return grid_table(name, rows, columns, dialect)
+
+
+def grid_table(name: str, rows: Iterator[Row], columns: Columns, dialect: Dialect | None = None) -> Table:
+    """Rows as a table, with its width and its header judged from the first of them."""
+    sample = take_sample(rows, row_size)
     filled = [row for row in sample if "".join(row[1]).strip()]
     if not filled:
-        raise HeedfulError(f"{name} is empty.")
+        raise HeedfulError(f"{name} is empty." if len(sample) < SAMPLE_ROWS else f"{name} starts with empty rows only.")
     width = max(Counter(len(cells) for _, cells in filled).items(), key=lambda item: (item[1], item[0] > 1))[0]
     check_width(name, width)
     header = find_header(filled, width, columns)
@@ -128,11 +118,40 @@ def delimited_table(name: str, head: Sequence[str], rest: Iterable[str], columns
     return Table(name, header[1], len(header[1]), chain(sample[at + 1 :], rows), sample[:at], dialect)
 
 
-def flatten(record: Mapping[str, Any]) -> dict[str, Any]:
+def records_table(name: str, records: Iterable[Record]) -> Table:
+    """Records as a table. An inner object's keys become columns, as in `{"translation": {"en": ..., "hi": ...}}`."""
+    flat = ((line, flatten(record)) for line, record in records)
+    sample = take_sample(flat, record_size)
+    seen = Counter(key for _, record in sample for key in record)
+    # Keys that hardly ever occur would make every row as wide as the file is long.
+    keys = [key for key, count in seen.items() if count * 100 >= len(sample)]
+    check_width(name, len(keys))
+    rows = ((line, [cell_of(record.get(key)) for key in keys]) for line, record in chain(sample, flat))
+    return Table(name, keys, len(keys), rows, [], keyed=True)
+
+
+def cell_of(value: object) -> str:
+    """A JSON or Python value as a cell. None and NaN have no text, and a list of one is its element."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple):
+        return Cell(cell_of(value[0]) if len(value) == 1 else json.dumps(value, default=str), list(value))
+    if value is None or isinstance(value, Mapping | bytes) or (value != value) is not False:  # pandas.NA
+        return Cell("")
+    # pandas and spreadsheets turn whole numbers into floats.
+    return Cell(str(int(value) if isinstance(value, float) and value.is_integer() else value), value)
+
+
+def text_of(cell: str) -> str:
+    """A cell as a text to read, which a list of several values is not."""
+    return "" if isinstance(cell, Cell) and isinstance(cell.value, list) and len(cell.value) != 1 else str(cell)
+
+
+def flatten(record: Mapping[str, Any]) -> Mapping[str, Any]:
     """An inner key that occurs elsewhere in the record too is named in full, as in `source.text`."""
-    nested = {key: value for key, value in record.items() if isinstance(value, Mapping)}
+    nested = {key: value for key, value in record.items() if isinstance(value, dict)}
     if not nested:
-        return dict(record)
+        return record
     uses = Counter(chain(record, *nested.values()))
     flat = {}
     for key, value in record.items():
