@@ -23,8 +23,6 @@ class Request:
     seed: int | None = None
     listener: Callable[[int], bool] | None = None  # hears each token once it is certain; True stops the request
     is_lost: Callable[[list[int]], bool] | None = None  # sees the leading beam now and then; True ends the search
-    phrases: Sequence[Sequence[int]] = ()  # runs of tokens that the output must hold
-    joins_word: Callable[[int], bool] | None = None  # which tokens may not follow a phrase
 
 
 class Output(NamedTuple):
