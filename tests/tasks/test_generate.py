@@ -4,6 +4,7 @@ import pytest
 from tiny import GENERATORS, random_network
 from transformers.utils.chat_template_utils import render_jinja_template
 
+from heedful.blocks.layout import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.tasks.generate.chat import render_chat
@@ -94,3 +95,38 @@ def test_chat_renders_as_transformers_does(model):
 def test_a_template_cannot_reach_python(model):
     with pytest.raises(HeedfulError, match="chat template failed"):
         render_chat(replace(model, chat_template="{{ messages.__class__.__mro__ }}"), [])
+
+
+def test_a_prompt_may_be_token_ids_or_messages(model):
+    chatty, options = replace(model, chat_template=TEMPLATE), {"max_tokens": 6, "seed": 1}
+    [ids] = model.tokenizer.encode(["Raghav goes"])
+    found = generate(chatty, [ids, [{"role": "user", "content": "Hello"}]], **options)
+    assert found == generate(model, ["Raghav goes"], **options) + generate(chatty, ["Hello"], chat=True, **options)
+    with pytest.raises(HeedfulError, match="token"):
+        generate(model, [[3, "goes"]])
+
+
+def test_a_prompt_longer_than_the_context_is_flagged(model, capsys):
+    fits, too_long = generate(model, [[5] * 96, [5] * 97], max_tokens=3)
+    assert not getattr(fits, "flags", []) and "97 tokens" in too_long.flags[0]
+    list(stream(model, [5] * 97, max_tokens=3))
+    assert too_long.flags[0] in capsys.readouterr().err
+    with pytest.raises(HeedfulError, match="must fit in 96"):
+        generate(model, [[5] * 97], max_tokens=1, logprobs=0)
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_log_probabilities_are_the_networks_own_and_include_the_end(model, name, monkeypatch):
+    monkeypatch.setattr("heedful.tasks.generate.chances.TOKENS_AT_ONCE", 4)
+    network, prompt = random_network(GENERATORS[name]), list(range(10, 19))
+    asked = {"max_tokens": 5, "temperature": 0, "logprobs": 2}
+    [result] = generate(replace(model, network=network), [prompt], echo=True, **asked)
+    ids = [chance.token for chance in result.logprobs]
+    expected = network.head(network(Tokens.of([ids[:-1]]))).log_softmax(-1).detach()
+    assert ids[:9] == prompt and ids[9:] == expected.argmax(-1)[8:].tolist() and result.logprobs[0].logprob is None
+    assert [c.logprob for c in result.logprobs[1:]] == pytest.approx(expected[range(13), ids[1:]].tolist(), abs=1e-4)
+    assert [list(c.likeliest) for c in result.logprobs[1:]] == expected.topk(2).indices.tolist()
+
+    network.config = replace(network.config, ends=(1, ids[9]))
+    [ended] = generate(replace(model, network=network), [prompt], **asked)
+    assert (ended.text, ended.finish_reason, [c.token for c in ended.logprobs]) == ("", "stop", ids[9:10])
