@@ -18,6 +18,7 @@ from heedful.checkpoints.folder import save
 from heedful.checkpoints.heads import head_config
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.errors import HeedfulError
+from heedful.tasks.classify.predict import classify
 from heedful.tasks.translate.predict import translate
 
 SOURCE, TARGET = list(range(10, 31)), list(range(60, 43, -1))
@@ -143,6 +144,31 @@ def test_a_new_head_is_exported_with_its_labels(name, task, published, tmp_path)
     theirs = reload(tmp_path)
     assert theirs.config.id2label == dict(enumerate(labels))
     assert_close(our_scores(tuned.network), their_scores(theirs, tuned.network.config)[0])
+
+
+def test_an_exported_mean_leaves_out_padding(published, tmp_path):
+    start, _, _ = published("roberta-tag")
+    tuned = replace(
+        start, task="classify", labels=tuple("abc"), network=random_network(head_config(start, "classify", 3))
+    )
+    export(tuned, tmp_path)
+    batch = transformers.AutoTokenizer.from_pretrained(tmp_path)(ENGLISH, return_tensors="pt", padding=True)
+    assert not batch.attention_mask.all()
+    ours = tuned.network(Tokens.of(tuned.tokenizer.encode(ENGLISH)))
+    assert_close(ours, reload(tmp_path)(**batch).logits)
+    assert_close(ours, open_checkpoint(tmp_path).network(Tokens.of(tuned.tokenizer.encode(ENGLISH))))
+
+
+def test_several_labels_a_text_are_scored_as_by_the_pipeline_and_exported(tmp_path):
+    publish("bert-classify", tmp_path / "theirs", {"problem_type": "multi_label_classification"})
+    ours = open_checkpoint(tmp_path / "theirs")
+    assert ours.thresholds == (0.5,) * len(ours.labels)
+    ours = replace(ours, thresholds=(0.0, *[1.0] * (len(ours.labels) - 1)))
+    export(ours, tmp_path / "exported")
+    [result] = classify(open_checkpoint(tmp_path / "exported"), ENGLISH[:1])
+    [theirs] = transformers.pipeline("text-classification", str(tmp_path / "exported"))(ENGLISH[:1], top_k=None)
+    assert result.scores == pytest.approx({entry["label"]: entry["score"] for entry in theirs}, abs=1e-5)
+    assert result.labels == [ours.labels[0]]
 
 
 @pytest.mark.parametrize("beam", [1, 4])

@@ -4,12 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from heedful.blocks.config import ActivationName
 from heedful.checkpoints.atomic import check_destination, replacing
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.families.family import Family
 from heedful.checkpoints.families.known import FAMILIES, SEVERAL_LABELS, recognise
 from heedful.checkpoints.files import write_json, write_tensors
 from heedful.checkpoints.generation import write_decoding
+from heedful.checkpoints.pooling import read_at_first_token
 from heedful.checkpoints.renaming import export_weights
 from heedful.errors import HeedfulError
 from heedful.networks.config import NetworkConfig
@@ -34,6 +36,8 @@ def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) ->
             "Transformers has no class for a model that Heedful trained from scratch; "
             "only a Hugging Face checkpoint, or a model trained --from one, can be exported"
         )
+    if checkpoint.network.config.readout_norm and family.head_activation:
+        checkpoint = _with_pooling_layer(checkpoint, family.head_activation)
     settings, config = _settings(checkpoint, family), checkpoint.network.config
     check_destination(path, overwrite)
     with replacing(Path(path)) as staging:
@@ -46,6 +50,12 @@ def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) ->
         written = {file.name for file in staging.iterdir()}
     for name in _OF_AN_EARLIER_MODEL - written:
         Path(path, name).unlink(missing_ok=True)
+
+
+def _with_pooling_layer(checkpoint: Checkpoint, activation: ActivationName) -> Checkpoint:
+    network, settings = read_at_first_token(checkpoint.network, activation), checkpoint.origin["config"]
+    layers = {name: network.config.reader.layers for name in ("num_hidden_layers", "n_layers") if name in settings}
+    return replace(checkpoint, network=network, origin=checkpoint.origin | {"config": settings | layers})
 
 
 def _settings(checkpoint: Checkpoint, family: Family) -> dict[str, Any]:

@@ -10,11 +10,13 @@ from heedful.data.examples import is_multi_label
 from heedful.data.spool import Mapped
 from heedful.errors import HeedfulError
 from heedful.inference.precision import prepare
+from heedful.networks.building import Network
 from heedful.tasks.calibration import calibrated
 from heedful.tasks.classify import metrics as classify_metrics
 from heedful.tasks.classify.objective import ClassifyObjective, label_names
 from heedful.tasks.generate import metrics as generate_metrics
 from heedful.tasks.generate.objective import GenerateObjective
+from heedful.tasks.labelling import Scored
 from heedful.tasks.objective import Objective
 from heedful.tasks.tag import metrics as tag_metrics
 from heedful.tasks.tag.gold import tag_labels
@@ -71,13 +73,18 @@ class Task:
         """Those of a new model, before it is calibrated."""
         return (0.5,) * len(labels) * self.several_labels(examples)
 
+    def scored(self, checkpoint: Checkpoint, examples: Examples, network: Network) -> Scored | None:
+        """What `network` gives for the texts or words whose labels the checkpoint knows, if there are any."""
+        objective = self.objective(checkpoint, examples, 0.0)
+        if not isinstance(objective, TagObjective | ClassifyObjective) or len(objective.sizes) == 0:
+            return None
+        return scored if len((scored := objective.scored(network)).targets) else None
+
     def calibrate(self, checkpoint: Checkpoint, examples: Examples) -> Checkpoint:
-        """A trained float model with its label scores calibrated on these held-out examples. Others stay as they are."""
-        objective = self.objective(checkpoint, examples, 0.0) if checkpoint.labels and checkpoint.training else None
-        if not isinstance(objective, TagObjective | ClassifyObjective):
-            return checkpoint
-        scored = objective.scored(prepare(checkpoint).network)
-        return calibrated(checkpoint, scored) if len(scored.targets) else checkpoint
+        """A tagger or classifier trained here, in float, calibrated on held-out examples. Others stay as they are."""
+        wanted = checkpoint.labels and checkpoint.training
+        scored = self.scored(checkpoint, examples, prepare(checkpoint).network) if wanted else None
+        return checkpoint if scored is None else calibrated(checkpoint, scored)
 
 
 TASKS = {

@@ -10,6 +10,7 @@ from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.errors import HeedfulError
 from heedful.tasks.catalogue import Examples, Task
 from heedful.training.finetuning import from_model
+from heedful.training.grafting.start import from_encoder
 from heedful.training.progress import Progress
 from heedful.training.scratch import from_scratch
 from heedful.training.sizing import Workload
@@ -34,7 +35,9 @@ def begin(
         raise HeedfulError("The settings target_vocabulary and prefix are for translation only.")
     if base is None:
         start = from_scratch(task, train, arch, work, chosen)
+    elif task.name == "translate" and base[1].network.config.decoder is None:
+        start = from_encoder(task, train, base[1], base[0], work, chosen, device)
     else:
-        start = from_model(task, train, base[1], base[0], languages, chosen)
+        start = from_model(task, train, base[1], base[0], languages, work, chosen, device)
     checkpoint = replace(start.checkpoint, languages=languages or start.checkpoint.languages)
     return replace(start, checkpoint=checkpoint)

@@ -5,24 +5,27 @@ from dataclasses import asdict, fields, replace
 from statistics import median
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from heedful.blocks.readouts import LabelHead
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.checkpoints.heads import head_config
 from heedful.data.split import input_text
 from heedful.errors import HeedfulError
 from heedful.networks.building import Network, assemble
 from heedful.networks.encoders import Encoder, Labeller
 from heedful.tasks.catalogue import Examples, Task
+from heedful.training.new_head import with_new_head
 from heedful.training.settings import Recipe, of_section
+from heedful.training.sizing import Workload
 from heedful.training.start import Start
 
 _RELATIVE_RATE = 4e-3  # times the size of the weights, which differs tenfold between families
-_HEAD_RATE = 2e-3
+_BATCH = 512
+_FIT_PASSES = 2  # tokens that a new head reads, for each that the budget could train on: about a quarter of its time
+_LEAST_FIT_TOKENS = 20_000
 _MOST_EPOCHS = 10
 _FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
-_UNWRITABLE_SHARE = 0.01
+_UNWRITABLE_SHARE, _MOST_CHECKED = 0.01, 50_000
 _SETTINGS = {field.name for field in fields(Recipe)} | {"dropout", "prefix"}
 
 
@@ -32,7 +35,9 @@ def from_model(
     base: Checkpoint,
     name: str,
     languages: tuple[str, str] | None,
+    work: Workload,
     chosen: Mapping[str, Any],
+    device: torch.device,
 ) -> Start:
     if fixed := sorted(chosen.keys() - _SETTINGS):
         raise HeedfulError(f"{name} has a shape of its own, so {', '.join(fixed)} cannot be set with --from.")
@@ -41,12 +46,19 @@ def from_model(
     if base.task == task.name and renamed.keys() == set(base.labels):  # the same labels, such as 0 for NEGATIVE
         base = replace(base, labels=tuple(renamed[label] for label in base.labels))
     able = base.task == task.name and set(labels) <= set(base.labels)
+    able = able and (bool(base.thresholds) or not task.several_labels(examples))
     if not able and (task.writes or not isinstance(base.network, Encoder | Labeller)):
         kind = f"a model to {base.task}" if base.task else "an encoder, which can learn to tag or classify"
         raise HeedfulError(f"Cannot learn to {task.name} from {name}: it is {kind}.")
     notes = _check_vocabulary(task, examples, base, name) if task.writes else []
 
-    network = _tunable(base, None if able else (task.name, len(labels)), chosen.get("dropout"))
+    corpus = work.tokens(base.tokenizer.size)
+    if not able:
+        body = sum(weights.numel() for name, weights in base.network.named_parameters() if ".table." not in f".{name}")
+        tokens = max(_FIT_PASSES * work.tokens_read(body, _BATCH, corpus), _LEAST_FIT_TOKENS)
+        base = with_new_head(task, examples, base, labels, work.characters * tokens / corpus, device)
+
+    network = _tunable(base, chosen.get("dropout"))
     weights = {name: tensor for name, tensor in network.named_parameters() if not _frozen(name, tensor)}
     for tensor in weights.values():
         tensor.data = tensor.data.clone()  # the base model's memory is not ours to change
@@ -54,20 +66,13 @@ def from_model(
         name: float(tensor.detach().square().mean().sqrt()) for name, tensor in weights.items() if tensor.ndim == 2
     }
     usual = median(sizes.values())
-    defaults = Recipe(512, _RELATIVE_RATE * usual, "adam", weight_decay=0.01, validations=5)
+    defaults = Recipe(_BATCH, _RELATIVE_RATE * usual, "adam", weight_decay=0.01, validations=5)
     recipe = replace(defaults, **of_section(Recipe, chosen))
     rates = {name: min(max(sizes.get(name, usual) / usual, 0.1), 2) for name in weights}
-    if not able:
-        rates |= {name: _HEAD_RATE / defaults.learning_rate for name in weights if name.startswith("head.")}
 
-    checkpoint = replace(
-        base,
-        task=task.name,
-        network=network,
-        labels=base.labels if able else labels,
-        # The new examples teach when to stop, whatever least length suited the old job.
-        decoding=replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0),
-    )
+    # The new examples teach when to stop, whatever least length suited the old job.
+    decoding = replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0)
+    checkpoint = replace(base, network=network, decoding=decoding)
     record = {"from": name, "settings": asdict(recipe) | dict(chosen)}
     return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=True, able=able, notes=notes)
 
@@ -79,19 +84,14 @@ def _usual_prefix(base: Checkpoint, languages: tuple[str, str] | None) -> str:
     return base.decoding.prefix or listed.get("prefix", "")
 
 
-def _tunable(base: Checkpoint, new_head: tuple[str, int] | None, dropout: float | None) -> Network:
-    config = base.network.config if new_head is None else head_config(base, *new_head)
+def _tunable(base: Checkpoint, dropout: float | None) -> Network:
+    config = base.network.config
     if dropout is not None:
         stacks = {
             side: replace(stack, dropout=dropout) for side in ("encoder", "decoder") if (stack := getattr(config, side))
         }
         config = replace(config, **stacks)
-    if new_head is None:
-        return assemble(config, {name: tensor.detach() for name, tensor in base.network.named_parameters()})
-    encoder = base.network.encoder if isinstance(base.network, Labeller) else base.network
-    head = LabelHead(config.reader.width, config.labels, config.head_activation, config.reader.dropout)
-    tensors = [*encoder.named_parameters("encoder"), *head.named_parameters("head")]
-    return assemble(config, {name: tensor.detach() for name, tensor in tensors})
+    return assemble(config, {name: tensor.detach() for name, tensor in base.network.named_parameters()})
 
 
 def _frozen(name: str, weights: Tensor) -> bool:
@@ -100,6 +100,7 @@ def _frozen(name: str, weights: Tensor) -> bool:
 
 def _check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str) -> list[str]:
     """Stops if the model's tokens lose much of the texts, and returns notes if they lose a little."""
+    examples = examples[:: -(-len(examples) // _MOST_CHECKED)]
     inputs, targets = [input_text(example) for example in examples], task.targets(examples)
     sides = [("write", base.target_tokenizer, targets or inputs), ("read", base.tokenizer, inputs if targets else [])]
     notes = []

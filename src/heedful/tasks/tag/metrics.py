@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Tagged
 from heedful.errors import HeedfulError
 from heedful.tasks.agreement import Outcome, commonest_confusions, overall, per_label
+from heedful.tasks.calibration import calibration_error
 from heedful.tasks.tag.gold import Gold
 from heedful.tasks.tag.reading import is_published
 from heedful.text.tags import OUTSIDE, entity_spans, split_tag, to_iob2
@@ -19,7 +22,8 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Tagged]) -> dict[str, An
     if not any(example.words for example in examples):
         raise HeedfulError("there are no examples to evaluate on")
     gold = Gold(checkpoint, examples, is_published(checkpoint))
-    predicted = gold.as_given(gold.words.predict(checkpoint.network)[0])
+    tags, logs = gold.words.predict(checkpoint.network)
+    predicted = gold.as_given(tags)
     outcomes = entity_outcomes(gold.tags, predicted)
     right_tags, given_tags = _all_tags(gold.tags), _all_tags(predicted)
     known = {split_tag(label)[1] for label in checkpoint.labels}
@@ -27,6 +31,7 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Tagged]) -> dict[str, An
         "examples": len(examples),
         **overall(outcomes),
         "word_accuracy": sum(a == b for a, b in zip(right_tags, given_tags, strict=True)) / len(right_tags),
+        "calibration_error": calibration_error(np.exp(logs[np.arange(len(tags)), tags]), tags == gold.targets()),
         "majority_baseline": max(Counter(right_tags).values()) / len(right_tags),  # for word accuracy
         "per_label": per_label(outcomes),
         "confusions": commonest_confusions(outcomes),
