@@ -1,0 +1,1 @@
+"""Serving models over HTTP, to the clients that people already use."""

@@ -1,0 +1,1 @@
+"""Generation, in the shapes of OpenAI's API."""
