@@ -1,13 +1,13 @@
 """chrF++ and BLEU, from sacreBLEU."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import regex
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Pair
-from heedful.tasks.translate.predict import translate
+from heedful.tasks.translate.predict import TranslateOptions, translate
 
 # sacreBLEU's default tokeniser knows only ASCII punctuation, so it would leave a danda stuck to its word.
 _TOKENISERS = {
@@ -18,9 +18,14 @@ _LETTER = regex.compile(r"\p{L}")
 
 
 def evaluate(
-    checkpoint: Checkpoint, examples: Sequence[Pair], beam: int | None = None, prefix: str | None = None
+    checkpoint: Checkpoint,
+    examples: Sequence[Pair],
+    predictions: list[Any] | None = None,
+    **options: Unpack[TranslateOptions],
 ) -> dict[str, Any]:
-    results = translate(checkpoint, [pair.source for pair in examples], beam=beam, prefix=prefix)
+    results = translate(checkpoint, [pair.source for pair in examples], **options)
+    if predictions is not None:
+        predictions += results
     scores = corpus_scores([result.text for result in results], [pair.target for pair in examples])
     return {"examples": len(examples), **scores, "flagged": sum(bool(result.flags) for result in results)}
 

@@ -1,29 +1,48 @@
-"""Translating texts sentence by sentence, and saying what is doubtful."""
+"""Translating texts and documents sentence by sentence, and saying what is doubtful."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
+from typing import TypedDict, Unpack
+
+import regex
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
-from heedful.inference.request import MOST_TOKENS, Output, Request, check_decoding, check_whole
+from heedful.inference.request import MOST_TOKENS, Request, check_decoding, check_whole
 from heedful.tasks.results import Translation
-from heedful.tasks.translate.loops import loops
+from heedful.tasks.translate.attempts import AT_LIMIT, Attempt, Translator
+from heedful.tasks.translate.casing import is_shouted, shout
+from heedful.tasks.translate.glossary import Glossary, Terms
+from heedful.tasks.translate.inline import has_markup, text_passage
+from heedful.tasks.translate.literals import ATOM, split_at_literals
+from heedful.tasks.translate.markdown import translate_markdown
+from heedful.tasks.translate.pages import translate_page
+from heedful.tasks.translate.passages import Passage, assemble, stretches
+from heedful.tasks.translate.placing import place_tags
 from heedful.tasks.translate.repair import repaired
-from heedful.tasks.translate.rounds import Rounds, run_rounds
-from heedful.tasks.translate.segments import Span, segment
+from heedful.tasks.translate.rounds import Rounds, run_rounds, together
+from heedful.tasks.translate.segments import segment
+from heedful.tasks.translate.subtitles import translate_subtitles
 
-AT_LIMIT = "reached the length limit"
-LOOP = "repeats itself"
-UNTRANSLATED = "not translated"
-SHORT = "much shorter than its source"
-FEWEST_REPEATS = 8  # of tokens, before an unfinished output is searched for a loop
-
-Work = tuple[list[int], Decoding, Callable[[list[int]], bool] | None]  # a source, settings, and `Request.is_lost`
+FORMATS = ("text", "html", "markdown", "srt", "vtt")
+_INNER_CAPITAL = regex.compile(r"\p{Ll}\p{Lu}")  # as in iPhone
+_LETTER = regex.compile(r"[\p{L}\p{N}]")
 
 
-def translate(checkpoint: Checkpoint, texts: Sequence[str], **options: Any) -> list[Translation]:
+class TranslateOptions(TypedDict, total=False):
+    """None, or leaving an option out, means the model's own default."""
+
+    beam: int | None
+    prefix: str | None
+    max_tokens: int | None  # for each sentence
+    raw: bool  # give the model each text whole, and repair nothing
+    format: str | None  # one of FORMATS
+    glossary: Terms | None
+
+
+def translate(checkpoint: Checkpoint, texts: Sequence[str], **options: Unpack[TranslateOptions]) -> list[Translation]:
+    """Each text's translation, in the same layout."""
     return run_rounds(checkpoint, translating(checkpoint, texts, **options))
 
 
@@ -33,125 +52,103 @@ def translating(
     *,
     beam: int | None = None,
     prefix: str | None = None,
-    raw: bool = False,
     max_tokens: int | None = None,
+    raw: bool = False,
+    format: str | None = None,
+    glossary: Terms | None = None,
 ) -> Rounds[list[Translation]]:
-    """Each text's translation, in the same layout. `raw` gives the model each text whole and repairs nothing."""
-    defaults = checkpoint.decoding
+    """`translate`, for a caller that runs the requests itself."""
+    defaults, format = checkpoint.decoding, format or "text"
     decoding = replace(defaults, temperature=0, beam=defaults.beam if beam is None else beam)
     check_decoding(decoding)
     if max_tokens is not None:
         check_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
-    prefix = defaults.prefix if prefix is None else prefix
+    if format not in FORMATS:
+        raise HeedfulError(f"There is no format {format!r}. The formats are {', '.join(FORMATS)}.")
+    own_task = prefix in (None, defaults.prefix)  # another prefix may ask for other languages
+    prefix, languages = defaults.prefix if prefix is None else prefix, checkpoint.languages if own_task else None
     if raw:
-        return (
-            yield from _translate_whole(
-                checkpoint, texts, prefix, replace(decoding, max_tokens=max_tokens or defaults.max_tokens)
-            )
-        )
-    return (yield from _translate_texts(checkpoint, prefix, decoding, max_tokens or MOST_TOKENS, texts, repair=True))
+        if glossary is not None or format != "text":
+            raise HeedfulError("raw leaves the model's output as it is, so it takes no glossary and no format.")
+        decoding = replace(decoding, max_tokens=max_tokens or defaults.max_tokens)
+        return (yield from _whole(checkpoint, texts, prefix, decoding))
+
+    translator = Translator(checkpoint, decoding, prefix, max_tokens or MOST_TOKENS)
+    terms = None if glossary is None else Glossary.of(glossary, languages)
+    if format == "text":
+        marked = [text_passage(text) if has_markup(text) or ATOM.search(text) else text for text in texts]
+        return (yield from _passages(translator, terms, marked))
+    passages = partial(_passages, translator, terms, quote=True)
+    document = {"html": partial(translate_page, languages=languages), "markdown": translate_markdown}.get(format)
+    results = yield from together([(document or translate_subtitles)(text, passages) for text in texts])
+    return [Translation(result.text, list(dict.fromkeys(result.flags))) for result in results]
 
 
-def _translate_texts(
-    checkpoint: Checkpoint, prefix: str, decoding: Decoding, max_tokens: int, texts: Sequence[str], repair: bool = False
+def _passages(
+    translator: Translator,
+    glossary: Glossary | None,
+    passages: Sequence[Passage | str],
+    quote: bool = False,
+    repair: bool = True,
 ) -> Rounds[list[Translation]]:
-    spans, sources = segment(checkpoint, texts, prefix)
-    translations = yield from _translate_sentences(checkpoint, sources, decoding, max_tokens)
+    texts = [passage if isinstance(passage, str) else passage.text for passage in passages]
+    spans, sources = segment(translator.checkpoint, texts, translator.prefix)
+    readable = [Attempt(sentence, source) for sentence, source in sources.items() if not ATOM.search(sentence)]
+    translations = dict.fromkeys(sources, Translation())
+    translations.update(
+        zip((each.sentence for each in readable), (yield from translator.attempt(readable)), strict=True)
+    )
+    plainly = partial(_passages, translator, None, repair=False)
     if repair:
-        cut_short = max_tokens < MOST_TOKENS  # what the user's own limit cuts off has not been lost
-        whole = {key: result for key, result in translations.items() if not (cut_short and AT_LIMIT in result.flags)}
-        translations |= yield from repaired(whole, partial(_translate_texts, checkpoint, prefix, decoding, max_tokens))
-    return [_assemble(text, found, translations) for text, found in zip(texts, spans, strict=True)]
+        whole = translations
+        if translator.max_tokens < MOST_TOKENS:  # what the user's own limit cuts off has not been lost
+            whole = {sentence: result for sentence, result in whole.items() if AT_LIMIT not in result.flags}
+        translations |= yield from repaired(translator, whole, glossary, plainly)
+        _finish(translator.checkpoint, translations, glossary)
+
+    results = {
+        index: translations[text] for index, text in enumerate(texts) if text in sources and text is passages[index]
+    }
+    parts = {
+        index: (passage, list(stretches(passage, spans[index])))
+        for index, given in enumerate(passages)
+        if index not in results
+        for passage in [Passage(text=given) if isinstance(given, str) else given]
+    }
+    tagged = dict.fromkeys(part for _, found in parts.values() for part in found if part.is_sentence and part.tags)
+    placed = (yield from place_tags(list(tagged), translations, glossary, plainly)) if tagged else {}
+    for index, (passage, found) in parts.items():
+        results[index] = assemble(passage, found, translations, placed, quote)
+    return [results[index] for index in range(len(texts))]
 
 
-def _translate_whole(
-    checkpoint: Checkpoint, texts: Sequence[str], prefix: str, decoding: Decoding
-) -> Rounds[list[Translation]]:
-    filled = [text for text in dict.fromkeys(texts) if text.strip()]
+def _finish(checkpoint: Checkpoint, translations: dict[str, Translation], glossary: Glossary | None) -> None:
+    """Give capitals back to the sentences that had them, and flag letters that never reached the model."""
+    foreign = [sentence for sentence in translations if not sentence.isascii()]
+    unread = set(filter(_LETTER.match, checkpoint.tokenizer.unwritable(foreign))) if foreign else set()
+    for sentence in foreign if unread else ():
+        result = translations[sentence]
+        if lost := "".join(sorted(unread.intersection(sentence).difference(result.text))):
+            translations[sentence] = replace(result, flags=[*result.flags, f"the model cannot read {lost[:20]}"])
+    for sentence in filter(is_shouted, list(translations)):
+        terms = [term.target for term in glossary.find(sentence)] if glossary else []
+        terms = [term for term in terms if _INNER_CAPITAL.search(term)]
+        result = translations[sentence]
+        translations[sentence] = replace(result, text=shout(result.text, [*split_at_literals(sentence)[1::2], *terms]))
+
+
+def _whole(checkpoint: Checkpoint, texts: Sequence[str], prefix: str, decoding: Decoding) -> Rounds[list[Translation]]:
+    config, filled = checkpoint.network.config, [text for text in dict.fromkeys(texts) if text.strip()]
     sources = checkpoint.tokenizer.encode([prefix + text for text in filled])
-    limit = checkpoint.network.config.input_limit
     for text, source in zip(filled, sources, strict=True):
-        if len(source) > limit:
+        if len(source) > (limit := config.input_limit):
             raise HeedfulError(
                 f"the text {text[:30]!r}... has {len(source):,} tokens, and this model reads at most {limit:,}"
             )
-    results = dict(
-        zip(filled, (yield from _run(checkpoint, [(source, decoding, None) for source in sources])), strict=True)
-    )
-    return [
-        Translation(results[text][0], [AT_LIMIT] if results[text][1].finish_reason == "length" else [])
-        if text in results
-        else Translation()
-        for text in texts
-    ]
-
-
-def _translate_sentences(
-    checkpoint: Checkpoint, sources: dict[str, list[int]], decoding: Decoding, max_tokens: int
-) -> Rounds[dict[str, Translation]]:
-    """A sentence that comes out empty, in a loop or too long for its source is tried again, forbidden to repeat."""
-    strict = replace(
-        decoding,
-        no_repeat_ngram=min(decoding.no_repeat_ngram or 3, 3),
-        min_tokens=max(decoding.min_tokens, 1 + (decoding.forced_first is not None)),
-    )
-    translations: dict[str, Translation] = {}
-    pending = list(sources)
-    for settings, growth in ((decoding, 2), (strict, 3)):
-        limits = [min(growth * (len(sources[sentence]) + 6), max_tokens) for sentence in pending]
-        work: list[Work] = [
-            (sources[key], _limited(settings, limit), None if settings is strict else partial(_loops, checkpoint, key))
-            for key, limit in zip(pending, limits, strict=True)
-        ]
-        failed = []
-        for sentence, limit, (text, output) in zip(pending, limits, (yield from _run(checkpoint, work)), strict=True):
-            translation = translations[sentence] = _review(sentence, text, output)
-            flags = translation.flags
-            if LOOP in flags or UNTRANSLATED in flags or (AT_LIMIT in flags and limit < max_tokens):
-                failed.append(sentence)
-        pending = failed
-    return translations
-
-
-def _loops(checkpoint: Checkpoint, sentence: str, tokens: list[int]) -> bool:
-    repeats = len(tokens) - len(set(tokens))
-    return repeats >= FEWEST_REPEATS and loops(sentence, checkpoint.target_tokenizer.decode([tokens])[0])
-
-
-@lru_cache(1024)
-def _limited(decoding: Decoding, max_tokens: int) -> Decoding:
-    return replace(decoding, max_tokens=max_tokens)
-
-
-def _run(checkpoint: Checkpoint, work: list[Work]) -> Rounds[list[tuple[str, Output]]]:
-    if not work:
-        return []
-    start = (checkpoint.network.config.start,)
-    outputs = yield [Request(decoding, start, source, is_lost=check) for source, decoding, check in work]
-    return list(zip(checkpoint.target_tokenizer.decode([output.tokens for output in outputs]), outputs, strict=True))
-
-
-def _review(sentence: str, text: str, output: Output) -> Translation:
-    text = " ".join(filter(None, map(str.strip, text.splitlines())))
-    if not text:
-        return Translation(sentence, [UNTRANSLATED])
-    doubts = {
-        AT_LIMIT: output.finish_reason == "length",
-        LOOP: loops(sentence, text),
-        SHORT: len(output.request.source or ()) > 4 * len(output.tokens) + 16,
+    outputs = (yield [Request(decoding, (config.start,), source) for source in sources]) if sources else []
+    written = checkpoint.target_tokenizer.decode([output.tokens for output in outputs])
+    results = {
+        text: Translation(translation, [AT_LIMIT] * (output.finish_reason == "length"))
+        for text, translation, output in zip(filled, written, outputs, strict=True)
     }
-    return Translation(text, [flag for flag, raised in doubts.items() if raised])
-
-
-def _assemble(text: str, spans: list[Span], translations: dict[str, Translation]) -> Translation:
-    parts: list[str] = []
-    flags: list[str] = []
-    copied = 0
-    for start, end in spans:
-        translation = translations[text[start:end]]
-        # A danda or an ideographic stop needs no space after it, but the full stop that replaces it does.
-        crowded = parts and start == copied and parts[-1][-1] in ".,;:!?"
-        parts += [" " if crowded else text[copied:start], translation.text]
-        flags += translation.flags
-        copied = end
-    return Translation("".join(parts) + text[copied:], list(dict.fromkeys(flags)))
+    return [results.get(text) or Translation() for text in texts]

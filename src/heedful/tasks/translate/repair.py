@@ -1,81 +1,106 @@
-"""Translating a sentence again when its numbers, addresses or placeholders did not reach the output."""
+"""Translating a sentence again when its numbers, addresses, placeholders or given terms did not reach the output."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 from heedful.tasks.results import Translation
-from heedful.tasks.translate.literals import (
-    may_be_in_words,
-    missing_literals,
-    numbers_in,
-    split_at_literals,
-    substitute,
-)
+from heedful.tasks.translate.attempts import Translator
+from heedful.tasks.translate.glossary import Glossary, Term, capitalised, occurrences
+from heedful.tasks.translate.literals import ATOM, has_words, literal_spans, may_be_in_words, missing_literals
 from heedful.tasks.translate.rounds import Rounds
+from heedful.tasks.translate.stand_ins import Fixed, masked
 
 IN_PIECES = "translated in pieces"
-_STAND_INS = [str(number) for number in range(23, 100, 4) if number % 11]  # short, and unlike each other
 _STOPS = ".।。"
 
 Translate = Callable[[list[str]], Rounds[list[Translation]]]
 
 
-def repaired(translations: Mapping[str, Translation], translate: Translate) -> Rounds[dict[str, Translation]]:
-    """A better translation for each sentence that lost something. What still cannot be vouched for is flagged."""
-    lost = {key: literals for key, result in translations.items() if (literals := missing_literals(key, result.text))}
-    best = {sentence: translations[sentence] for sentence in lost}
-    broken = {key: split_at_literals(key) for key in lost if not may_be_in_words(lost[key], key, best[key].text)}
-    if broken:
-        mended = yield from _with_stand_ins(broken, lost, translate)
-        best |= mended | (
-            yield from _around_literals({key: parts for key, parts in broken.items() if key not in mended}, translate)
-        )
-    return {
-        key: Translation(result.text, result.flags + [f"missing {each}" for each in missing_literals(key, result.text)])
-        for key, result in best.items()
-    }
+@dataclass
+class _Broken:
+    sentence: str
+    terms: list[Term]
+    fixed: list[Fixed]
+    lost: list[str]
+
+    @classmethod
+    def of(cls, sentence: str, terms: list[Term], lost: list[str]) -> Self:
+        fixed = [Fixed(*term, is_term=True) for term in terms]
+        fixed += [
+            Fixed(start, end, sentence[start:end])
+            for start, end in literal_spans(sentence)
+            if not any(term.start <= start < term.end for term in terms)
+        ]
+        return cls(sentence, terms, sorted(fixed), lost)
+
+    def hidden(self) -> list[Fixed]:
+        """A short number that got through stays, for its grammar."""
+        return [
+            fixed
+            for fixed in self.fixed
+            if fixed.is_term or fixed.target in self.lost or not re.fullmatch(r"\d\d?", fixed.target)
+        ]
+
+    def words(self) -> list[str]:
+        """What lies before, between and after the fixed parts."""
+        edges = [0, *(edge for fixed in self.fixed for edge in fixed[:2]), len(self.sentence)]
+        return [self.sentence[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _with_stand_ins(
-    sentences: Mapping[str, list[str]], lost: Mapping[str, list[str]], translate: Translate
+def repaired(
+    translator: Translator, translations: Mapping[str, Translation], glossary: Glossary | None, translate: Translate
 ) -> Rounds[dict[str, Translation]]:
-    """Models copy a two-digit number far more surely than a long one or a URL, and still put it where it belongs."""
-    masked = {sentence: _masked(parts, lost[sentence]) for sentence, parts in sentences.items()}
-    results = yield from translate([text for text, _ in masked.values()])
+    """A better translation for each sentence that lost something. What still cannot be vouched for is flagged."""
+    best, broken = {}, []
+    for sentence, result in translations.items():
+        terms = glossary.find(sentence) if glossary else []
+        lost = _missing(sentence, terms, result.text) + ATOM.findall(sentence)
+        if lost and may_be_in_words(lost, sentence, result.text):
+            best[sentence] = Translation(result.text, result.flags + [f"missing {each}" for each in lost])
+        elif lost or (terms and result.flags):
+            broken.append(_Broken.of(sentence, terms, lost))
+    waiting = [each for each in broken if any(map(has_words, each.words()))]
+    for surest in (False, True):
+        masks = [masked(each.sentence, each.hidden(), surest) for each in waiting]
+        results = yield from translator.translate([mask.text for mask in masks])
+        for each, mask, result in zip(waiting, masks, results, strict=True):
+            text = None if result.flags else mask.restored(result.text)
+            if text and not _missing(each.sentence, each.terms, text):
+                misfits = ATOM.sub("markup", ", ".join(mask.misfits))
+                best[each.sentence] = Translation(text, [f"grammar may not fit {misfits}"] if misfits else [])
+        waiting = [each for each in waiting if each.sentence not in best]
+    return best | (yield from _in_pieces([each for each in broken if each.sentence not in best], translate))
+
+
+def _missing(sentence: str, terms: list[Term], output: str) -> list[str]:
+    for start, end, _ in reversed(terms):
+        sentence = f"{sentence[:start]} {sentence[end:]}"
+    missing = missing_literals(sentence, output)
+    if terms:
+        wanted = Counter(term.target for term in terms)
+        missing += [target for target, count in wanted.items() if occurrences(target, output) < count]
+    return missing
+
+
+def _in_pieces(broken: list[_Broken], translate: Translate) -> Rounds[dict[str, Translation]]:
+    """The last resort keeps everything, at the price of the target language's word order."""
+    results = iter((yield from translate([words for each in broken for words in each.words()])))
     mended = {}
-    for (sentence, (text, meanings)), result in zip(masked.items(), results, strict=True):
-        restored = substitute(result.text, meanings)
-        if (
-            not result.flags
-            and numbers_in(result.text) == numbers_in(text)
-            and not missing_literals(sentence, restored)
-        ):
-            mended[sentence] = Translation(restored)
-    return mended
-
-
-def _masked(parts: list[str], lost: list[str]) -> tuple[str, dict[str, str]]:
-    """The sentence with stand-ins, and what each means. A short number that got through stays, for its grammar."""
-    taken = numbers_in(" ".join(parts))
-    free = (number for number in _STAND_INS if number not in taken)
-    masked, meanings = list(parts), {}
-    for index in range(1, len(parts), 2):
-        literal = parts[index]
-        if (literal in lost or len(literal) > 2 or not literal.isdecimal()) and (stand_in := next(free, None)):
-            masked[index], meanings[stand_in] = stand_in, literal
-    return "".join(masked), meanings
-
-
-def _around_literals(sentences: Mapping[str, list[str]], translate: Translate) -> Rounds[dict[str, Translation]]:
-    """The last resort keeps every literal, at the price of the target language's word order."""
-    results = iter((yield from translate([words for parts in sentences.values() for words in parts[::2]])))
-    mended = {}
-    for sentence, parts in sentences.items():
-        text, flags = "", [IN_PIECES]
-        for words, literal in zip(parts[::2], [*parts[1::2], ""], strict=True):
+    for each in broken:
+        text, flags = "", [IN_PIECES] * any(map(has_words, each.words()))
+        for words, fixed in zip(each.words(), [*each.fixed, None], strict=True):
             result = next(results)
-            text += (_unfinished(result.text, words) if literal else result.text) + literal
             flags += result.flags
-        mended[sentence] = Translation(text, list(dict.fromkeys(flags)))
+            if fixed is None:
+                text += result.text
+            elif fixed.is_term and fixed.start == 0 and each.sentence[0].isupper():
+                text += capitalised(fixed.target)
+            else:
+                text += _unfinished(result.text, words) + fixed.target
+        mended[each.sentence] = Translation(text, list(dict.fromkeys(flags)))
     return mended
 
 

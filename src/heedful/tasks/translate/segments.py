@@ -1,5 +1,6 @@
 """Cutting texts into the pieces that are translated one at a time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import regex
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.errors import HeedfulError
-from heedful.tasks.translate.literals import has_words
+from heedful.tasks.translate.casing import in_usual_case
+from heedful.tasks.translate.literals import EMOJI, has_words
 from heedful.text.sentences import sentence_spans
 
 LONGEST_SENTENCE = 256  # tokens; models that can read more have seldom learned to translate it
@@ -16,6 +18,11 @@ _BOUNDARIES = [  # each is searched for from the end: a clause's, a word's, a ch
     regex.compile(pattern) for pattern in (r"(?r)[,;:)–—،؛](?=\s)|[，、；：]", r"(?r)\S(?=\s)", r"(?r)\X")
 ]
 _VISIBLE = regex.compile(r"\S")
+_CELL = re.compile(r"(?:[^\t|\\]|\\[^nrt]|(?<=[A-Z]:)\\\S*|\\$)+|\\.")  # tabs, bars and a spelt-out \n part cells
+_MARKERS = re.compile(  # of list items, headings and quotations
+    rf"(?:(?:[-+*•◦▪‣·–—>♪]+|#{{1,6}}|\[[ xX]\]|\(?(?:\d{{1,3}}|[a-z]|[ivx]{{2,4}})[.)]|\d\d?(?:\.\d\d?)+\.|\(?[A-Z]\))"
+    rf"(?:\s+|$)|(?:[•♪]|{EMOJI})\s*|-(?=[A-Z][a-z'’ ]))++"
+)
 
 Span = tuple[int, int]
 
@@ -34,13 +41,13 @@ def segment(checkpoint: Checkpoint, texts: Sequence[str], prefix: str) -> Segmen
     if overhead >= limit:
         raise HeedfulError(f"the prefix has {overhead:,} tokens, and this model reads at most {limit:,}")
 
-    spans = [sentence_spans(text, language) for text in texts]
+    spans = [_sentences(text, language) for text in texts]
     sources: dict[str, list[int]] = {}
     unsettled: Sequence[int] = range(len(texts))
     while unsettled:
         pieces = dict.fromkeys(texts[index][start:end] for index in unsettled for start, end in spans[index])
         new = [piece for piece in pieces if piece not in sources and has_words(piece)]
-        sources.update(zip(new, encode([prefix + piece for piece in new]), strict=True))
+        sources.update(zip(new, encode_sources(checkpoint, new, prefix), strict=True))
         room = min(limit - overhead, PIECE_TOKENS)
         cuts = {
             piece: _cut(piece, len(piece) * room // (len(sources.pop(piece)) - overhead))
@@ -52,6 +59,25 @@ def segment(checkpoint: Checkpoint, texts: Sequence[str], prefix: str) -> Segmen
             spans[index] = list(_refined(texts[index], spans[index], cuts))
     kept = [[(a, b) for a, b in found if text[a:b] in sources] for text, found in zip(texts, spans, strict=True)]
     return Segments(kept, sources)
+
+
+def encode_sources(checkpoint: Checkpoint, sentences: Sequence[str], prefix: str) -> list[list[int]]:
+    tokenizer = checkpoint.tokenizer
+    return tokenizer.encode([prefix + in_usual_case(" ".join(sentence.split()), tokenizer) for sentence in sentences])
+
+
+def _sentences(text: str, language: str | None) -> list[Span]:
+    """Without the layout of lists and tables, which a model would drop or garble."""
+    spans = sentence_spans(text, language)
+    if "\t" in text or "|" in text or "\\" in text:
+        spans = [
+            (cell.start() + first, cell.start() + last)
+            for start, end in spans
+            for cell in _CELL.finditer(text, start, end)
+            if not (len(cell[0]) == 2 and cell[0][0] == "\\")
+            for first, last in sentence_spans(cell[0], language)
+        ]
+    return [(marked.end() if (marked := _MARKERS.match(text, start, end)) else start, end) for start, end in spans]
 
 
 def _refined(text: str, spans: list[Span], cuts: dict[str, list[Span]]) -> Iterator[Span]:

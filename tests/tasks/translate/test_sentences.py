@@ -3,48 +3,19 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny import MODERN, TRANSLATORS, random_network
 
-from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.checkpoints.checkpoint import Decoding
 from heedful.errors import HeedfulError
-from heedful.inference.request import Output
 from heedful.tasks.results import Translation
-from heedful.tasks.translate import rounds
+from heedful.tasks.translate.attempts import AT_LIMIT, LOOP, SHORT, UNTRANSLATED
 from heedful.tasks.translate.literals import missing_literals
 from heedful.tasks.translate.loops import loops
-from heedful.tasks.translate.predict import AT_LIMIT, LOOP, SHORT, UNTRANSLATED, translate
+from heedful.tasks.translate.predict import translate, translating
 from heedful.tasks.translate.repair import IN_PIECES
+from heedful.tasks.translate.rounds import run_rounds, together
 from heedful.tasks.translate.segments import segment
-from heedful.text.vocabulary import train_tokenizer
 
 FEE = "Hello {user}, your fee rose from Rs. 4,200 to Rs. 5,050 for %d seats."
-
-
-@pytest.fixture(scope="module")
-def model():
-    tokenizer = train_tokenizer(["Raghav goes to school in Delhi.", "राघव दिल्ली में स्कूल जाता है।"] * 5, 400)
-    stack = replace(MODERN, vocabulary=tokenizer.size)
-    network = random_network(replace(TRANSLATORS["transformer"], encoder=stack, decoder=stack))
-    return Checkpoint("translate", network, tokenizer, tokenizer, languages=("en", "hi"), decoding=Decoding(beam=2))
-
-
-@pytest.fixture
-def scripted(model, monkeypatch):
-    """Puts a function of the source's text and the settings in the network's place, and lists what it is given."""
-
-    def install(answer):
-        asked = []
-
-        def decode(network, requests):
-            sources = model.tokenizer.decode([request.source for request in requests])
-            asked.extend(sources)
-            answers = model.tokenizer.encode([answer(s, r.decoding) for s, r in zip(sources, requests, strict=True)])
-            return [Output(request, tokens, "stop") for request, tokens in zip(requests, answers, strict=True)]
-
-        monkeypatch.setattr(rounds, "decode", decode)
-        return asked
-
-    return install
 
 
 def test_the_layout_is_kept_and_equal_sentences_are_translated_once(model, scripted):
@@ -150,6 +121,11 @@ def test_a_full_stop_that_replaces_a_danda_gets_a_space(model, scripted):
         ("See www.a.org, or b@c.in", "www.a.org b @ c.in", ["b@c.in"]),
         ("{{name}} ${sum} %(n)s %1$s {}", "", ["{{name}}", "${sum}", "%(n)s", "%1$s", "{}"]),
         ("20% of it, 5%s", "20 5", []),
+        ("$5 or ₹6", "5 € oder 6 रुपये", ["$"]),
+        ("-5 or 3-4", "5 oder 3 bis 4", ["-5"]),
+        ("@asha #rain --dry-run max_len f() <file>", "", ["@asha", "#rain", "--dry-run", "max_len", "f()", "<file>"]),
+        ("a.org/help, b.csv, ~/x/y and/or C:\\a\\b.", "", ["a.org/help", "b.csv", "~/x/y", "C:\\a\\b"]),
+        ("NW1 6XE, AB-123-X, COVID-19", "1 6 123 19", ["NW1 6XE", "AB-123-X"]),
     ],
 )
 def test_missing_literals(source, output, missing):
@@ -191,6 +167,9 @@ def test_raw_gives_the_text_whole_and_returns_it_untouched(model, scripted):
     [
         ({"raw": True}, "at most 95"),
         ({"beam": 0}, "beam"),
+        ({"format": "pdf"}, "The formats are text, html"),
+        ({"format": "srt"}, "not subtitles"),
+        ({"raw": True, "glossary": {}}, "no glossary"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"prefix": "z" * 99}, "prefix"),
     ],
@@ -198,3 +177,78 @@ def test_raw_gives_the_text_whole_and_returns_it_untouched(model, scripted):
 def test_mistakes_are_named(model, options, message):
     with pytest.raises(HeedfulError, match=message):
         translate(model, ["school " * 200], **options)
+
+
+def test_a_long_translation_gets_more_room_and_no_ban(model, scripted):
+    long = " ".join(f"{first}{second}" for first in "pq" for second in "uvwx")
+    scripted(lambda _, decoding: "banned" if decoding.no_repeat_ngram else long, cut=True)
+    assert len(model.tokenizer.encode([long])[0]) > 2 * (len(model.tokenizer.encode(["Delhi school"])[0]) + 6)
+    assert translate(model, ["Delhi school"]) == [Translation(long)]
+
+
+@pytest.mark.parametrize(
+    ("text", "asked_again"),
+    [
+        ("the 1021st seat", "the 21st seat"),
+        ("the 7,011th seat", "the 15th seat"),
+        ("in 1947", "in 2010"),
+        ("{name} has %d", "X1 has 23"),
+        ("1 seat for $4,200", "1 seat for 23"),
+    ],
+)
+def test_a_stand_in_has_the_grammar_of_what_it_hides(model, scripted, text, asked_again):
+    asked = scripted(lambda source, _: source if source != text else "lost" + " 1" * text.startswith("1 "))
+    assert translate(model, [text]) == [Translation(text)]
+    assert asked == [text, asked_again]
+
+
+def test_a_stand_in_of_another_kind_is_flagged(model, scripted):
+    scripted(lambda source, _: source if source.startswith("23") else "7 seats")
+    assert translate(model, ["1 seat", "{name} left"]) == [
+        Translation("1 seat", ["grammar may not fit 1"]),
+        Translation("{name} left", ["grammar may not fit {name}"]),
+    ]
+
+
+def test_the_fee_is_one_sentence_and_keeps_each_amount_once(model, scripted):
+    asked = scripted(lambda source, _: " ".join(word for word in source.split() if len(word) < 4))
+    [result] = translate(model, [FEE])
+    assert asked[0] == FEE and not result.flags
+    assert [result.text.count(each) for each in ("{user}", "4,200", "5,050", "%d")] == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("layout", "pieces"),
+    [
+        ("## 2. {}", 1),
+        ("  - [x] {}", 1),
+        ("> * {}", 1),
+        ("b) {}", 1),
+        ("🙂 {}", 1),
+        ("| {} | 12 | {} |", 2),
+        ("{}\t{}", 2),
+        ("{}\\n{}", 2),
+    ],
+)
+def test_the_layout_of_lists_and_tables_is_not_shown_to_the_model(model, scripted, layout, pieces):
+    asked = scripted(lambda *_: "स्कूल")
+    assert translate(model, [layout.format(*["to school"] * pieces)]) == [Translation(layout.format(*["स्कूल"] * pieces))]
+    assert asked == ["to school"]
+
+
+def test_capitals_and_titles_reach_the_model_in_the_case_that_it_knows(model, scripted):
+    asked = scripted(lambda source, _: source)
+    results = translate(model, ["RAGHAV GOES TO DELHI, {user}", "Raghav Goes To School", "WHO", "I met School."])
+    assert asked == ["Raghav goes to Delhi, {user}", "Raghav goes to school", "WHO", "I met School."]
+    assert results[0].text == "RAGHAV GOES TO DELHI, {user}"
+
+
+def test_a_text_is_translated_the_same_alone_and_beside_long_and_odd_ones(model):
+    texts = ["Cancel", "go to 4,200 <b>schools</b>", "school " * 200, "🙂", "OUT OF STOCK", "-----", "\0\u202e x"]
+    assert translate(model, texts) == [translate(model, [text])[0] for text in texts]
+
+
+def test_jobs_that_share_rounds_give_what_they_would_alone(model):
+    texts = ["Pay 4,200.", "-----", "Raghav goes."]
+    jobs = together([translating(model, [text]) for text in texts])
+    assert run_rounds(model, jobs) == [translate(model, [text]) for text in texts]
