@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
+from heedful.api import bulk
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.folder import save
 from heedful.checkpoints.opening import open_checkpoint
+from heedful.data.annotated import check_writable, write_table
 from heedful.data.examples import Columns
 from heedful.data.reading import Data, read
 from heedful.errors import HeedfulError
@@ -17,32 +19,16 @@ from heedful.kernels.threads import set_threads
 from heedful.networks.building import Network
 from heedful.tasks.catalogue import TASKS
 from heedful.tasks.classify.predict import classify
-from heedful.tasks.generate.predict import generate, stream
+from heedful.tasks.generate.predict import GenerateOptions, generate, stream
+from heedful.tasks.mistakes import mistakes
 from heedful.tasks.results import Classification, Generation, Tagging, Translation
 from heedful.tasks.tag.predict import tag
-from heedful.tasks.translate.predict import translate
+from heedful.tasks.translate.predict import TranslateOptions, translate
+
+if TYPE_CHECKING:
+    from heedful.explore.tracing import Trace
 
 Result = TypeVar("Result")
-
-
-class GenerateOptions(TypedDict, total=False):
-    """None, or leaving an option out, means the model's own default."""
-
-    max_tokens: int | None
-    min_tokens: int | None
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    seed: int | None
-    stop: Sequence[str]
-    chat: bool
-
-
-class TranslateOptions(TypedDict, total=False):
-    beam: int | None
-    prefix: str | None
-    raw: bool
-    max_tokens: int | None
 
 
 def load(
@@ -57,11 +43,15 @@ def load(
     set_threads(threads)
     where = name if isinstance(name, str) else Path(name)  # a path is never a name on the Hub
     ready = precisions.load(where, precision, device, revision)
-    return Model(str(where), ready, lambda: ready, cache(partial(open_checkpoint, where, revision)))
+    model = Model(str(where), ready, lambda: ready, cache(partial(open_checkpoint, where, revision)))
+    model.recipe = bulk.Recipe(where, precision, device, revision)
+    return model
 
 
 class Model:
     """A model for one task. Given a text it returns a result, and given a list of texts a list of results."""
+
+    recipe: bulk.Recipe | None = None  # how another process can load it
 
     def __init__(
         self, name: str, about: Checkpoint, ready: Callable[[], Checkpoint], original: Callable[[], Checkpoint]
@@ -79,6 +69,13 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<heedful.Model {self.name!r}: {self.task or 'encoder'}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bulk.by_name(self)
+
+    def __call__(self, batch: Mapping[str, Any], column: str = "text", **options: Any) -> dict[str, Any]:
+        """A batch of columns with the results added, as Ray Data's `map_batches` wants."""
+        return bulk.predict_batch(self, batch, column, **options)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -139,24 +136,42 @@ class Model:
         """Give each text a label."""
         return self._predict("classify", classify, texts)
 
+    def trace(self, text: str, **options: Any) -> "Trace":
+        """What happens inside the network as it reads one text. It draws itself in a notebook."""
+        from heedful.explore.tracing import trace  # only here, to keep start-up short
+
+        return trace(self.original(), text, name=self.name, **options)
+
     def evaluate(
         self,
         data: Data,
         *,
         text: str | int | None = None,
-        label: str | int | None = None,
+        label: str | int | Sequence[str | int] | None = None,
         source: str | int | None = None,
         target: str | int | None = None,
-        beam: int | None = None,
-        prefix: str | None = None,
+        errors: str | PathLike[str] | None = None,
+        **options: Unpack[TranslateOptions],
     ) -> dict[str, Any]:
-        """The task's usual metrics, on files or a list of examples. Rows that cannot be read are under `problems`."""
-        options = {name: value for name, value in {"beam": beam, "prefix": prefix}.items() if value is not None}
+        """The task's usual metrics, on files or a list of examples. Rows that cannot be read are under `problems`.
+
+        What the model got wrong is written to the table `errors`.
+        """
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         self.require(task := self.task or "classify")
-        if options and task != "translate":
-            raise HeedfulError(f"{' and '.join(options)} can be given only to translate, and this model is to {task}.")
+        if given and task != "translate":
+            raise HeedfulError(f"{' and '.join(given)} can be given only to translate, and this model is to {task}.")
+        if errors is not None:
+            if task == "generate":
+                raise HeedfulError("A model to generate is scored by its probabilities, so it has no errors to write.")
+            check_writable(errors := Path(errors).expanduser())
+            given["predictions"] = []
         dataset = read(task, data, Columns(text, label, source, target), self.languages)
-        scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **options)
+        scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **given)
+        if errors is not None:
+            header, rows = mistakes(task, dataset.examples, given["predictions"], scores)
+            write_table(errors, header, rows)
+            scores["errors"] = len(rows)
         reading = {"notes": dataset.notes, "problems": [str(problem) for problem in dataset.problems]}
         return scores | {name: lines for name, lines in reading.items() if lines}
 
@@ -182,6 +197,6 @@ class Model:
             raise HeedfulError("The input is a whole table. Give its column of texts.")
         texts = list(texts)
         for number, text in enumerate(texts, 1):
-            if not isinstance(text, str):
+            if not isinstance(text, str) and not (task == "generate" and isinstance(text, list)):  # ids or messages
                 raise HeedfulError(f"Input {number} is {text!r:.60}, which is not text.")
         return predict(self.checkpoint, texts)

@@ -1,39 +1,12 @@
-"""Reports and scores for people. Users' text is printed as it is, never as markup."""
+"""Scores and tables for people. Users' text is printed as it is, never as markup."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
 from typing import Any
 
 from rich.cells import cell_len
 
-from heedful.data.examples import Example, Tagged
-from heedful.data.report import Report
-
-_LABELS_SHOWN, _PROBLEMS_SHOWN, _LEFT_OUT_SHOWN, _EXAMPLE_WIDTH = 30, 50, 5, 200
-
-
-def show_report(report: Report) -> None:
-    unit = {"generate": "document", "tag": "sentence", "translate": "pair"}.get(report.task, "example")
-    direction = f", {' to '.join(report.languages)}" if report.languages else ""
-    print(f"{_count(report.examples, unit)}{direction}; {_count(report.duplicates, 'duplicate')}")
-    if report.conflicts:
-        print(f"{_count(report.conflicts, 'text')} with more than one labelling")
-    if held := report.validation:
-        print(f"Validation: {_count(held.examples, unit)}, {held.overlap:,} also in the training data")
-        if held.unseen_labels:
-            print(f"Labels that only the validation data has: {', '.join(held.unseen_labels)}")
-    for note in report.notes:
-        print(f"Note: {note}")
-    _section("First examples", map(_example, report.first))
-    lengths = [(side, *astuple(words)) for side, words in report.lengths.items()]
-    _section("Length in words", aligned([("", "total", "shortest", "median", "95%", "longest"), *lengths]))
-    if report.labels:
-        total = sum(report.labels.values())
-        rows = [(label, count, f"{count / total:.1%}") for label, count in report.labels.items()]
-        _section(_count(len(rows), "label"), _shortened(aligned(rows), _LABELS_SHOWN))
-    problems = [str(problem) for problem in report.problems]
-    _section(_count(len(problems), "problem") if problems else "No problems", _shortened(problems, _PROBLEMS_SHOWN))
+_ROWS_SHOWN, _LEFT_OUT_SHOWN = 50, 5
 
 
 def show_scores(scores: Mapping[str, Any]) -> None:
@@ -45,7 +18,7 @@ def show_scores(scores: Mapping[str, Any]) -> None:
     for name, value in scores.items():
         if name not in single and value:
             lines = aligned(_rows(value))
-            _section(name, _shortened(lines, _PROBLEMS_SHOWN) if isinstance(value, list) else lines)
+            section(name, shortened(lines, _ROWS_SHOWN) if isinstance(value, list) else lines)
 
 
 def show_reading(notes: Sequence[str], problems: Sequence[str]) -> None:
@@ -54,7 +27,7 @@ def show_reading(notes: Sequence[str], problems: Sequence[str]) -> None:
         print(note, file=sys.stderr)
     if problems:
         more = " (--json lists them all)" if len(problems) > _LEFT_OUT_SHOWN else ""
-        title = f"The scores leave out {_count(len(problems), 'row')} that could not be used{more}:"
+        title = f"The scores leave out {counted(len(problems), 'row')} that could not be used{more}:"
         print(title, *problems[:_LEFT_OUT_SHOWN], sep="\n  ", file=sys.stderr)
 
 
@@ -85,27 +58,17 @@ def _cell(value: Any) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-def _section(title: str, lines: Iterable[str]) -> None:
+def section(title: str, lines: Iterable[str]) -> None:
     print(f"\n{title}")
     for line in lines:
         print(f"  {line}")
 
 
-def _shortened(lines: list[str], limit: int) -> list[str]:
+def shortened(lines: list[str], limit: int) -> list[str]:
     if len(lines) <= limit:
         return lines
     return [*lines[: limit - 5], f"... {len(lines) - limit:,} more; --json lists them all", *lines[-5:]]
 
 
-def _example(example: Example) -> str:
-    if isinstance(example, Tagged):
-        pairs = zip(example.words, example.tags, strict=True)
-        parts = [" ".join(word if tag == "O" else f"{word}/{tag}" for word, tag in pairs)]
-    else:
-        parts = list(astuple(example))
-    width = _EXAMPLE_WIDTH // len(parts)
-    return " -> ".join(repr(part if len(part) <= width else f"{part[:width]}...") for part in parts)
-
-
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

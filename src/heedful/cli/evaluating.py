@@ -1,19 +1,27 @@
 """The command that scores a model."""
 
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from heedful.cli import options as o
 from heedful.cli.starting import load
+from heedful.errors import HeedfulError
 
 
 def evaluate(
     model: o.ModelName,
     files: o.Files,
     as_json: o.Json = False,
+    errors: Annotated[Path | None, Option(metavar="FILE", help="Write what the model got wrong to this table.")] = None,
     text: o.TextColumn = None,
     label: o.LabelColumn = None,
     source: o.SourceColumn = None,
     target: o.TargetColumn = None,
     beam: o.Beam = None,
     prefix: o.Prefix = None,
+    glossary: o.Glossary = None,
     precision: o.Precision = "auto",
     device: o.Device = "auto",
     threads: o.Threads = None,
@@ -23,8 +31,20 @@ def evaluate(
     from heedful.cli.display import show_reading, show_scores
     from heedful.data.annotated import json_line
 
+    if errors and errors.is_file() and any(path.exists() and errors.samefile(path) for path in files):
+        raise HeedfulError(f"{errors} is the data too. Write the errors to another file.")
     loaded = load(model, None, precision, device, threads, revision)
-    scores = loaded.evaluate(files, text=text, label=label, source=source, target=target, beam=beam, prefix=prefix)
+    scores = loaded.evaluate(
+        files,
+        text=text,
+        label=label,
+        source=source,
+        target=target,
+        errors=errors,
+        beam=beam,
+        prefix=prefix,
+        glossary=glossary,
+    )
     if as_json:
         print(json_line(scores))
     else:

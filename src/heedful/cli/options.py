@@ -11,7 +11,7 @@ Task = Annotated[
 ]
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE", help="Text, CSV, TSV, JSON Lines, CoNLL or two parallel files; gzipped or not."),
+    Argument(metavar="FILE", help="Text, CSV, TSV, XLSX, JSON, Parquet, CoNLL, TMX, two parallel files or a folder."),
 ]
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A model's folder, or a Hugging Face Hub name.")]
 
@@ -20,7 +20,7 @@ TextColumn = Annotated[
     str | None, Option("--text", metavar="COL", help="The text's column: a header, or a number from 1.")
 ]
 LabelColumn = Annotated[
-    str | None, Option("--label", metavar="COL", help="The column of labels, or of a CoNLL file's tags.")
+    str | None, Option("--label", metavar="COL", help="The column of labels or tags; A,B for several of 0 and 1.")
 ]
 SourceColumn = Annotated[str | None, Option("--source", metavar="COL", help="The column to translate from.")]
 TargetColumn = Annotated[str | None, Option("--target", metavar="COL", help="The column to translate into.")]
@@ -41,4 +41,7 @@ Revision = Annotated[str | None, Option("--revision", metavar="REV", help="The b
 
 Beam = Annotated[int | None, Option("--beam", metavar="N", help="Beam size; 1 is greedy.  [default: the model's]")]
 Prefix = Annotated[str | None, Option("--prefix", metavar="TEXT", help="Put, verbatim, before each source sentence.")]
+Glossary = Annotated[
+    Path | None, Option("--glossary", metavar="FILE", help="A table of terms and the translations that they must get.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object per line.")]

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -17,7 +18,7 @@ Texts = Annotated[
     list[str] | None,
     Argument(metavar="TEXT", help="Without any, texts come from -i or standard input, one a line."),
 ]
-Input = Annotated[Path | None, Option("--input", "-i", metavar="FILE", help="One text a line, or a table.")]
+Input = Annotated[Path | None, Option("--input", "-i", metavar="FILE", help="One text a line, a table or a folder.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the results here.")]
 MaxTokens = Annotated[int | None, Option("--max-tokens", metavar="N", help="Write at most this many tokens.")]
 
@@ -104,6 +105,11 @@ def translate(
     as_json: o.Json = False,
     beam: o.Beam = None,
     prefix: o.Prefix = None,
+    glossary: o.Glossary = None,
+    format: Annotated[
+        Literal["text", "html", "markdown", "srt", "vtt"] | None,
+        Option("--format", help="Keep this format's markup.  [default: by the suffix of -i]"),
+    ] = None,
     raw: Annotated[bool, Option("--raw", help="Give the model each input whole, and leave its output as is.")] = False,
     max_tokens: MaxTokens = None,
     precision: o.Precision = "auto",
@@ -111,10 +117,22 @@ def translate(
     threads: o.Threads = None,
     revision: o.Revision = None,
 ) -> None:
-    """Translate texts, sentence by sentence."""
-    pipeline = _pipeline("translate", texts, source, column, output, as_json)
+    """Translate texts, a page or subtitles, sentence by sentence."""
+    from heedful.cli.documents import Document, format_of, is_document
+
+    kind = format or (None if raw else format_of(source))
+    work = (
+        Document(source, output, as_json)
+        if not texts and column is None and is_document(source, kind)
+        else _pipeline("translate", texts, source, column, output, as_json)
+    )
     loaded = load(model, "translate", precision, device, threads, revision)
-    pipeline.run(lambda chunk: loaded.translate(chunk, beam=beam, prefix=prefix, raw=raw, max_tokens=max_tokens))
+    from heedful.tasks.translate.glossary import Glossary
+
+    terms = glossary and Glossary.of(glossary, loaded.languages)  # read once, not for each chunk
+    work.run(
+        partial(loaded.translate, beam=beam, prefix=prefix, raw=raw, max_tokens=max_tokens, format=kind, glossary=terms)
+    )
 
 
 def _pipeline(

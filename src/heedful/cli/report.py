@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from heedful.cli.display import _count, _section, _shortened, aligned
+from heedful.cli.display import aligned, counted, section, shortened
 from heedful.data.examples import Example, Labelled, Pair, Tagged
 from heedful.data.report import Report
 
@@ -12,24 +12,24 @@ _LABELS_SHOWN, _PROBLEMS_SHOWN, _EXAMPLE_WIDTH = 30, 50, 200
 def show_report(report: Report) -> None:
     unit = {"generate": "document", "tag": "sentence", "translate": "pair"}.get(report.task, "example")
     direction = f", {' to '.join(report.languages)}" if report.languages else ""
-    print(f"{_count(report.examples, unit)}{direction}; {_count(report.duplicates, 'duplicate')}")
+    print(f"{counted(report.examples, unit)}{direction}; {counted(report.duplicates, 'duplicate')}")
     if report.conflicts:
-        print(f"{_count(report.conflicts, 'text')} with more than one labelling")
+        print(f"{counted(report.conflicts, 'text')} with more than one labelling")
     if held := report.validation:
-        print(f"Validation: {_count(held.examples, unit)}, {held.overlap:,} also in the training data")
+        print(f"Validation: {counted(held.examples, unit)}, {held.overlap:,} also in the training data")
         if held.unseen_labels:
             print(f"Labels that only the validation data has: {', '.join(held.unseen_labels)}")
     for note in report.notes:
         print(f"Note: {note}")
-    _section("First examples", map(_example, report.first))
+    section("First examples", map(_example, report.first))
     lengths = [(side, *astuple(words)) for side, words in report.lengths.items()]
-    _section("Length in words", aligned([("", "total", "shortest", "median", "95%", "longest"), *lengths]))
+    section("Length in words", aligned([("", "total", "shortest", "median", "95%", "longest"), *lengths]))
     if report.labels:
         total = report.examples if report.multi_label else sum(report.labels.values())
         rows = [(label, count, f"{count / total:.1%}") for label, count in report.labels.items()]
-        _section(_count(len(rows), "label"), _shortened(aligned(rows), _LABELS_SHOWN))
+        section(counted(len(rows), "label"), shortened(aligned(rows), _LABELS_SHOWN))
     problems = [str(problem) for problem in report.problems]
-    _section(_count(len(problems), "problem") if problems else "No problems", _shortened(problems, _PROBLEMS_SHOWN))
+    section(counted(len(problems), "problem") if problems else "No problems", shortened(problems, _PROBLEMS_SHOWN))
 
 
 def _example(example: Example) -> str:

@@ -8,6 +8,7 @@ class Generation:
     text: str = ""  # the continuation alone
     tokens: int = 0
     finish_reason: str | None = None  # "stop" (an end token or a stop string) or "length"
+    flags: list[str] = field(default_factory=list)  # such as that the prompt outran the context
 
 
 @dataclass(frozen=True, slots=True)
