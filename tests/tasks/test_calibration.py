@@ -11,8 +11,12 @@ from sklearn.metrics import f1_score, log_loss
 from tiny import LABELLERS, random_network
 
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.tasks.calibration import calibrated, calibration_error
+from heedful.tasks.calibration import Calibration, calibration_error
 from heedful.tasks.labelling import Scored, minimised
+
+
+def calibrated(checkpoint, scored):
+    return Calibration.of(checkpoint, scored).apply(checkpoint)
 
 
 def model(**changes):

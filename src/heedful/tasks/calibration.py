@@ -1,6 +1,7 @@
 """Making a tagger's or classifier's scores mean what they say, from examples that it did not learn from."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import assemble
 from heedful.tasks.labelling import Scored, chances, label_loss, minimised
+from heedful.tasks.windows import Floats
 
 _BINS = 15
 _DOUBT = 2.0  # against a change, worth a few examples: a handful that are all right must not make a model certain
@@ -17,25 +19,47 @@ _CANDIDATES = np.arange(5, 96) / 100
 _ENOUGH_POSITIVES = 30  # for a label to get a threshold of its own
 
 
-def calibrated(checkpoint: Checkpoint, scored: Scored) -> Checkpoint:
-    """The model with the best temperature folded into its head. With several labels a text, also with thresholds."""
-    scale, shift = _scale_and_shift(scored)
-    tensors = {name: weights.detach() for name, weights in checkpoint.network.named_parameters()}
-    tensors["head.out.weight"] = tensors["head.out.weight"] * scale
-    tensors["head.out.bias"] = tensors["head.out.bias"] * scale + shift
-    before, after = chances(checkpoint, scored.scores), chances(checkpoint, scored.scores * scale + shift)
-    record = {"temperature": 1 / scale}
-    for name, given in (("error_before", before), ("error_after", after)):
-        sure, right = (
-            (given, scored.targets) if checkpoint.thresholds else (given.max(1), given.argmax(1) == scored.targets)
+@dataclass(frozen=True)
+class Calibration:
+    """A change to the scores. A shift common to all labels matters only where each label is judged alone."""
+
+    scale: float = 1.0
+    shift: float = 0.0
+    thresholds: tuple[float, ...] | None = None
+    loss: float = 0.0  # after the change
+    errors: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, scored: Scored) -> Self:
+        if len(scored.targets) == 0:
+            return cls()
+        scores, targets = map(torch.from_numpy, scored)
+
+        def loss(change: Tensor) -> Tensor:
+            doubt = _DOUBT * change.square().sum() / len(scores)
+            return label_loss(scores * change[0].exp() + change[1], targets) + doubt
+
+        change = minimised(torch.zeros(2), loss, steps=30)
+        scale, shift = float(change[0].exp()), float(change[1])
+        before, after = chances(checkpoint, scored.scores), chances(checkpoint, scored.scores * scale + shift)
+        errors = {"error_before": _error(before, scored.targets), "error_after": _error(after, scored.targets)}
+        thresholds = _thresholds(after, scored.targets) if checkpoint.thresholds else None
+        return cls(scale, shift, thresholds, float(label_loss(scores * scale + shift, targets)), errors)
+
+    def adjust(self, scores: Floats) -> Floats:
+        return scores * self.scale + self.shift
+
+    def apply(self, checkpoint: Checkpoint) -> Checkpoint:
+        """The change goes into the head's weights, so nothing that runs or exports the model needs to know of it."""
+        tensors = {name: weights.detach() for name, weights in checkpoint.network.named_parameters()}
+        tensors["head.out.weight"] = tensors["head.out.weight"] * self.scale
+        tensors["head.out.bias"] = tensors["head.out.bias"] * self.scale + self.shift
+        return replace(
+            checkpoint,
+            network=assemble(checkpoint.network.config, tensors),
+            thresholds=self.thresholds or checkpoint.thresholds,
+            training=checkpoint.training | {"calibration": {"temperature": 1 / self.scale, **self.errors}},
         )
-        record[name] = calibration_error(sure.ravel(), right.ravel())
-    return replace(
-        checkpoint,
-        network=assemble(checkpoint.network.config, tensors),
-        thresholds=_thresholds(after, scored.targets) if checkpoint.thresholds else (),
-        training=checkpoint.training | {"calibration": record},
-    )
 
 
 def calibration_error(sure: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
@@ -44,15 +68,10 @@ def calibration_error(sure: NDArray[np.float64], right: NDArray[np.bool_]) -> fl
     return float(np.abs(np.bincount(bins, sure - right)).sum() / max(len(sure), 1))
 
 
-def _scale_and_shift(scored: Scored) -> tuple[float, float]:
-    """A shift common to all labels matters only where each is judged alone."""
-    scores, targets = torch.from_numpy(scored.scores), torch.from_numpy(scored.targets)
-
-    def loss(change: Tensor) -> Tensor:
-        return label_loss(scores * change[0].exp() + change[1], targets) + _DOUBT * change.square().sum() / len(scores)
-
-    log_scale, shift = minimised(torch.zeros(2), loss, steps=30)
-    return float(log_scale.exp()), float(shift)
+def _error(given: NDArray[np.float64], targets: NDArray[Any]) -> float:
+    if targets.ndim == 2:
+        return calibration_error(given.ravel(), targets.ravel())
+    return calibration_error(given.max(1), given.argmax(1) == targets)
 
 
 def _thresholds(given: NDArray[np.float64], wanted: NDArray[np.bool_]) -> tuple[float, ...]:

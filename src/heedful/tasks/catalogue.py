@@ -3,20 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.data.examples import is_multi_label
 from heedful.data.spool import Mapped
 from heedful.errors import HeedfulError
 from heedful.inference.precision import prepare
-from heedful.networks.building import Network
-from heedful.tasks.calibration import calibrated
+from heedful.tasks.calibration import Calibration
 from heedful.tasks.classify import metrics as classify_metrics
 from heedful.tasks.classify.objective import ClassifyObjective, label_names
 from heedful.tasks.generate import metrics as generate_metrics
 from heedful.tasks.generate.objective import GenerateObjective
-from heedful.tasks.labelling import Scored
 from heedful.tasks.objective import Objective
 from heedful.tasks.tag import metrics as tag_metrics
 from heedful.tasks.tag.gold import tag_labels
@@ -26,6 +24,7 @@ from heedful.tasks.translate.objective import TranslateObjective
 from heedful.text.tags import OUTSIDE
 
 Examples = Sequence[Any]
+LabelObjective = TagObjective | ClassifyObjective
 
 
 @dataclass(frozen=True)
@@ -73,18 +72,16 @@ class Task:
         """Those of a new model, before it is calibrated."""
         return (0.5,) * len(labels) * self.several_labels(examples)
 
-    def scored(self, checkpoint: Checkpoint, examples: Examples, network: Network) -> Scored | None:
-        """What `network` gives for the texts or words whose labels the checkpoint knows, if there are any."""
-        objective = self.objective(checkpoint, examples, 0.0)
-        if not isinstance(objective, TagObjective | ClassifyObjective) or len(objective.sizes) == 0:
-            return None
-        return scored if len((scored := objective.scored(network)).targets) else None
+    def label_objective(self, checkpoint: Checkpoint, examples: Examples) -> LabelObjective:
+        return cast(LabelObjective, self.objective(checkpoint, examples, 0.0))
 
     def calibrate(self, checkpoint: Checkpoint, examples: Examples) -> Checkpoint:
         """A tagger or classifier trained here, in float, calibrated on held-out examples. Others stay as they are."""
-        wanted = checkpoint.labels and checkpoint.training
-        scored = self.scored(checkpoint, examples, prepare(checkpoint).network) if wanted else None
-        return checkpoint if scored is None else calibrated(checkpoint, scored)
+        if not (checkpoint.labels and checkpoint.training):
+            return checkpoint
+        objective = self.label_objective(checkpoint, examples)
+        scored = objective.known(objective.outputs(prepare(checkpoint).network))
+        return Calibration.of(checkpoint, scored).apply(checkpoint)
 
 
 TASKS = {

@@ -23,6 +23,10 @@ class Scored(NamedTuple):
     scores: Floats
     targets: NDArray[Any]
 
+    @property
+    def loss(self) -> float:
+        return float(label_loss(*map(torch.from_numpy, self))) if len(self.targets) else 0.0
+
 
 def chances(checkpoint: Checkpoint, scores: Floats) -> NDArray[np.float64]:
     """The probabilities that users see. A row sums to 1, unless a text may have several labels."""

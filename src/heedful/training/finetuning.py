@@ -14,7 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.networks.building import Network, assemble
 from heedful.networks.encoders import Encoder, Labeller
 from heedful.tasks.catalogue import Examples, Task
-from heedful.training.new_head import with_new_head
+from heedful.training.new_head import NewHead
 from heedful.training.settings import Recipe, of_section
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
@@ -53,10 +53,12 @@ def from_model(
     notes = _check_vocabulary(task, examples, base, name) if task.writes else []
 
     corpus = work.tokens(base.tokenizer.size)
+    head = None
     if not able:
         body = sum(weights.numel() for name, weights in base.network.named_parameters() if ".table." not in f".{name}")
         tokens = max(_FIT_PASSES * work.tokens_read(body, _BATCH, corpus), _LEAST_FIT_TOKENS)
-        base = with_new_head(task, examples, base, labels, work.characters * tokens / corpus, device)
+        head = NewHead(task, examples, base, labels, work.characters * tokens / corpus, str(device))
+        base = head.first
 
     network = _tunable(base, chosen.get("dropout"))
     weights = {name: tensor for name, tensor in network.named_parameters() if not _frozen(name, tensor)}
@@ -74,7 +76,7 @@ def from_model(
     decoding = replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0)
     checkpoint = replace(base, network=network, decoding=decoding)
     record = {"from": name, "settings": asdict(recipe) | dict(chosen)}
-    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=True, able=able, notes=notes)
+    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=able, able=able, notes=notes, head=head)
 
 
 def _usual_prefix(base: Checkpoint, languages: tuple[str, str] | None) -> str:

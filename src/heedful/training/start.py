@@ -6,6 +6,7 @@ from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import Network
+from heedful.training.new_head import NewHead
 from heedful.training.settings import Recipe
 
 
@@ -19,6 +20,7 @@ class Start:
     pretrained: bool = False
     able: bool = False  # whether the network can do the task already
     notes: Sequence[str] = ()  # for the user
+    head: NewHead | None = None  # of a tagger or classifier on a trained encoder
     finish: Callable[[Network], Network] = lambda network: network  # from the network as it learns, to the one saved
 
     @property

@@ -21,7 +21,7 @@ from heedful.tasks.classify.metrics import chosen_labels, macro_f1
 from heedful.tasks.classify.predict import classifications, classify, read_texts, text_scores
 from heedful.tasks.labelling import Scored, label_loss
 from heedful.tasks.objective import Score
-from heedful.tasks.windows import BATCH_TOKENS
+from heedful.tasks.windows import BATCH_TOKENS, Floats
 
 
 class ClassifyObjective:
@@ -57,15 +57,20 @@ class ClassifyObjective:
         targets = torch.as_tensor(self._targets(self.row_texts[rows]), device=scores.device)
         return label_loss(scores, targets, self.smoothing)
 
-    def scored(self, network: Network) -> Scored:
-        return self._known(text_scores(network, self.windows))
+    def outputs(self, network: Network) -> Floats:
+        return text_scores(network, self.windows)
+
+    def known(self, outputs: Floats) -> Scored:
+        targets = self._targets(np.arange(len(outputs)))
+        return Scored(outputs, targets) if targets.ndim == 2 else Scored(outputs[targets >= 0], targets[targets >= 0])
+
+    def judge(self, checkpoint: Checkpoint, scores: Floats) -> Score:
+        predicted = [*map(chosen_labels, classifications(checkpoint, scores))]
+        gold = [example.labels for example in self._usable()]
+        return Score("macro_f1", macro_f1(gold, predicted), self.known(scores).loss)
 
     def score(self, network: Network) -> Score:
-        scores = text_scores(network, self.windows)
-        predicted = [*map(chosen_labels, classifications(self.checkpoint, scores))]
-        known = self._known(scores)
-        loss = float(label_loss(*map(torch.from_numpy, known))) if len(known.scores) else 0.0
-        return Score("macro_f1", macro_f1([example.labels for example in self._usable()], predicted), loss)
+        return self.judge(self.checkpoint, self.outputs(network))
 
     def sample(self, network: Network) -> str:
         text = textwrap.shorten(next(self._usable()).text[:200], 80, placeholder="…")
@@ -80,10 +85,6 @@ class ClassifyObjective:
         truths = np.zeros((len(texts), len(self.checkpoint.labels)), np.bool_)
         truths[given.layout.rows, given.ids] = True
         return truths if self.checkpoint.thresholds else np.where(given.layout.lengths == 1, truths.argmax(1), -1)
-
-    def _known(self, scores: NDArray[np.float32]) -> Scored:
-        targets = self._targets(np.arange(len(scores)))
-        return Scored(scores, targets) if targets.ndim == 2 else Scored(scores[targets >= 0], targets[targets >= 0])
 
 
 def label_names(examples: Sequence[Labelled]) -> list[str]:

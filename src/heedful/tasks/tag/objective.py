@@ -17,7 +17,7 @@ from heedful.tasks.objective import Score
 from heedful.tasks.tag.gold import Gold
 from heedful.tasks.tag.metrics import entity_outcomes
 from heedful.tasks.tag.predict import tag
-from heedful.tasks.windows import label_scores
+from heedful.tasks.windows import Floats
 from heedful.text.tags import entity_spans
 
 _SAMPLE_WORDS = 14
@@ -48,18 +48,18 @@ class TagObjective:
         targets = torch.as_tensor(self.targets.select(self.rows[rows]).ids, device=scores.device)
         return label_loss(scores, targets, self.smoothing)
 
-    def scored(self, network: Network) -> Scored:
-        known = self.word_targets >= 0
-        return Scored(
-            label_scores(network, self.gold.words.tokens)[self.gold.words.places[known]], self.word_targets[known]
-        )
+    def outputs(self, network: Network) -> Floats:
+        return self.gold.words.scores(network)
+
+    def known(self, outputs: Floats) -> Scored:
+        return Scored(outputs[self.word_targets >= 0], self.word_targets[self.word_targets >= 0])
+
+    def judge(self, checkpoint: Checkpoint, scores: Floats) -> Score:
+        outcomes = entity_outcomes(self.gold.tags, self.gold.as_given(self.gold.words.choose(scores)[0]))
+        return Score("f1", overall(outcomes)["f1"], self.known(scores).loss)
 
     def score(self, network: Network) -> Score:
-        predicted, logs = self.gold.words.predict(network)
-        outcomes = entity_outcomes(self.gold.tags, self.gold.as_given(predicted))
-        known = np.flatnonzero(self.word_targets >= 0)
-        loss = -logs[known, self.word_targets[known]].sum() / max(len(known), 1)
-        return Score("f1", overall(outcomes)["f1"], float(loss))
+        return self.judge(self.checkpoint, self.outputs(network))
 
     def sample(self, network: Network) -> str:
         [result] = tag(replace(self.checkpoint, network=network), [self.shown])

@@ -12,7 +12,7 @@ from heedful.networks.building import Network
 from heedful.tasks.results import Span, Tagging
 from heedful.tasks.tag.paths import best_valid_tags
 from heedful.tasks.tag.reading import Reading, is_published, read_by_word, read_whole
-from heedful.tasks.windows import cut_windows, label_scores, log_probabilities
+from heedful.tasks.windows import Floats, cut_windows, label_scores, log_probabilities
 from heedful.text.tags import entity_spans
 
 _LONGEST_WINDOW = 128  # about as accurate as longer ones, and faster: the evidence for a name is near it
@@ -33,10 +33,16 @@ class Words:
         self.places = windows.central[pieces.layout.starts[self.layout.rows] + firsts.ids]  # of first pieces
 
     def predict(self, network: Network) -> tuple[Integers, NDArray[np.float64]]:
-        """Each word's tag, and the `[words, labels]` log-probabilities. A published model's tags stay its own."""
+        return self.choose(self.scores(network))
+
+    def scores(self, network: Network) -> Floats:
         if len(self.places) == 0:
-            return self.places, np.zeros((0, len(self.labels)))
-        logs = log_probabilities(label_scores(network, self.tokens)[self.places])
+            return np.zeros((0, len(self.labels)), np.float32)
+        return label_scores(network, self.tokens)[self.places]
+
+    def choose(self, scores: Floats) -> tuple[Integers, NDArray[np.float64]]:
+        """Each word's tag, and the `[words, labels]` log-probabilities. A published model's tags stay its own."""
+        logs = log_probabilities(scores)
         return logs.argmax(1) if self.as_published else best_valid_tags(logs, self.layout, self.labels), logs
 
 
