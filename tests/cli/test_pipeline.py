@@ -14,7 +14,7 @@ from heedful.cli.pipeline import Pipeline
 from heedful.data import annotated
 from heedful.data.reading import read
 from heedful.errors import HeedfulError
-from heedful.tasks.results import Classification
+from heedful.tasks.results import Classification, Translation
 
 
 @pytest.fixture(autouse=True)
@@ -140,6 +140,22 @@ def test_a_folder_gives_one_result_for_each_file(capsys):
     assert [(result["file"], result["label"]) for result in results] == [("a.txt", "ONE\n\nTWO"), ("old/b.md", "दो")]
     assert "Skipped docs/c.png" in capsys.readouterr().err
     assert [row[0].value for row in sheet(predict("docs", "docs/out.xlsx"))] == ["file", "a.txt", "old/b.md"]
+
+
+def test_translated_documents_go_to_a_folder_of_their_own():
+    def translate(output):
+        pipeline = Pipeline("translate", [], Path("docs"), None, Path(output), False, by_suffix=True)
+        pipeline.run(lambda texts, format: [Translation(format or text.upper(), []) for text in texts])
+
+    Path("docs/old").mkdir(parents=True)
+    Path("docs/old/a.txt").write_bytes(b"one\r\n\r\ntwo")
+    Path("docs/b.html").write_text("<p>One</p>")
+    translate("hindi")
+    assert Path("hindi/b.html").read_text() == "html"
+    assert Path("hindi/old/a.txt").read_bytes() == b"ONE\r\n\r\nTWO"
+    with pytest.raises(HeedfulError, match="already holds something"):
+        translate("docs")
+    assert sorted(path.name for path in Path().iterdir()) == ["docs", "hindi"]
 
 
 def test_several_labels_are_written_as_they_are_read():

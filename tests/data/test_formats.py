@@ -202,6 +202,8 @@ def test_what_comes_after_the_sample_still_counts(file):
     assert read("translate", file("a.tsv", start + '"Say ""hi"""\t"दो\nपंक्ति"\n')).examples[-1] == Pair(
         'Say "hi"', "दो\nपंक्ति"
     )
+    for last in ('"Stop"\t"रुको"\n', '"Say ""hi"""\tदो\n' + start + 'A 5" nail\tकील\n'):
+        assert read("translate", file("a.tsv", start + last)).examples[3000].source == last.split("\t")[0]
     rows = "".join(f"Request {n},{'card' if n < 3000 else 'loan'},{'web' if n % 2 else 'mail'}\n" for n in range(4000))
     with pytest.raises(HeedfulError, match="cannot tell"):
         read("classify", file("a.csv", rows))

@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from itertools import chain, repeat
+from functools import partial
+from itertools import chain, groupby, repeat
 from pathlib import Path
 from typing import Any, TextIO
 
+from heedful.cli.documents import format_of
 from heedful.cli.forms import FORMS
 from heedful.data.annotated import (
     SHEET_SUFFIXES,
@@ -21,7 +23,7 @@ from heedful.data.delimited import Dialect
 from heedful.data.files import format_suffix
 from heedful.data.formats import JSON_SUFFIXES
 from heedful.data.inputs import Inputs, Item, chunks, live_chunks, open_inputs
-from heedful.data.output import whole_file
+from heedful.data.output import whole_file, whole_folder
 from heedful.data.table import Table
 from heedful.data.workbooks import WORKBOOK_NAME
 from heedful.errors import HeedfulError
@@ -37,43 +39,68 @@ class Pipeline:
     """Made before the model is loaded, so that a wrong file or column is reported at once."""
 
     def __init__(
-        self, task: str, texts: list[str], source: Path | None, column: str | None, output: Path | None, as_json: bool
+        self,
+        task: str,
+        texts: list[str],
+        source: Path | None,
+        column: str | None,
+        output: Path | None,
+        as_json: bool,
+        by_suffix: bool = False,
     ):
+        """With `by_suffix`, the pages and subtitles in a folder are predicted with their own `format`."""
         _check_request(texts, source, column, output)
         if as_json and format_suffix(output or "") == ".xlsx":
             raise HeedfulError(f"--json writes JSON Lines, which {output} cannot hold.")
         self.task, self.texts, self.as_json = task, texts, as_json
         self.source, self.output = (None if path == Path("-") else path for path in (source, output))
-        self.column = column
+        self.column, self.by_suffix = column, by_suffix
         self.notes: list[str] = []
         self.inputs = Inputs(map(Item, texts)) if texts else open_inputs(self.source, column, self.notes)
+        # Translated documents go to a folder like the one they came from, unless a file is named.
+        into_folder = bool(self.output and (self.output.is_dir() or not self.output.suffix))
+        self.mirrored = task == "translate" and self.inputs.is_folder and into_folder and not as_json
         self._show_notes()
 
-    def run(self, predict: Callable[[list[str]], list[Any]]) -> None:
+    def run(self, predict: Callable[..., list[Any]]) -> None:
         size = _GENERATION_CHUNK if self.task == "generate" else _CHUNK
         live = not self.texts and self.source is None
         if live and sys.stdin.isatty():
             _note("Type one text a line. Ctrl-D ends.")
         flagged = 0
-        with (
-            whole_file(self.output) if self.output else nullcontext(sys.stdout) as stream,
-            self._writer(stream) as write,
-            self._progress() as advance,
-        ):
+        with self._destination() as (write, flush), self._progress() as advance:
             for chunk in (live_chunks if live else chunks)(self.inputs.items, size):
-                for item, result in zip(chunk, predict([item.text for item in chunk]), strict=True):
+                for item, result in zip(chunk, self._results(predict, chunk), strict=True):
                     write(item, result)
                     flagged += bool(getattr(result, "flags", None))
-                stream.flush()
+                flush()
                 advance(len(chunk))
                 self._show_notes()
-        if flagged and not self.as_json and not self.inputs.table:
-            self.notes.append(f"{flagged:,} of the translations may be wrong; --json gives each one's flags.")
+        if flagged and not self.as_json and (self.mirrored or not self.inputs.table):
+            self.notes.append(f"{flagged:,} of the results may be wrong; --json gives each one's flags.")
         self._show_notes()
+
+    def _results(self, predict: Callable[..., list[Any]], chunk: list[Item]) -> list[Any]:
+        if not (self.by_suffix and self.inputs.is_folder):
+            return predict([item.text for item in chunk])
+        runs = groupby(chunk, lambda item: format_of(_file_of(item)))
+        return [result for kind, run in runs for result in predict([item.text for item in run], format=kind)]
 
     def _show_notes(self) -> None:
         while self.notes:
             _note(self.notes.pop(0))
+
+    @contextmanager
+    def _destination(self) -> Iterator[tuple[Write, Callable[[], object]]]:
+        if self.output and self.mirrored:
+            with whole_folder(self.output) as folder:
+                yield partial(_write_beneath, folder), lambda: None
+            return
+        with (
+            whole_file(self.output) if self.output else nullcontext(sys.stdout) as stream,
+            self._writer(stream) as write,
+        ):
+            yield write, stream.flush
 
     @contextmanager
     def _writer(self, stream: TextIO) -> Iterator[Write]:
@@ -160,6 +187,18 @@ def _check_request(texts: list[str], source: Path | None, column: str | None, ou
         source = Path(book[1])
     if source and output and output.is_file() and source.exists() and output.samefile(source):
         raise HeedfulError(f"{output} is the input too. Write the results to another file.")
+
+
+def _file_of(item: Item) -> Path:
+    assert isinstance(item.row, list)
+    return Path(item.row[0].removesuffix(".gz"))
+
+
+def _write_beneath(folder: Path, item: Item, result: Any) -> None:
+    path = folder / _file_of(item)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8", newline="") as stream:
+        stream.write(result.text)
 
 
 def _record_line(item: Item, result: Any) -> str:

@@ -86,6 +86,7 @@ def _text(value: Any) -> str:
 
 def _sheet_writer(stream: TextIO, path: Path) -> Iterator[Write]:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     with tempfile.TemporaryDirectory() as scratch:
         book = Workbook(stream.buffer, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
@@ -121,6 +122,8 @@ def _sheet_writer(stream: TextIO, path: Path) -> Iterator[Write]:
         try:
             yield write
             book.close()
+        except FileCreateError as error:
+            raise HeedfulError(f"{path} cannot be written: {error}.") from None
         finally:
             sheet.row_data_fh.close()
 

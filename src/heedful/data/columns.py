@@ -17,6 +17,7 @@ ROLES = {
     "classify": ("text", "label"),
     "translate": ("source", "target"),
 }
+_MOSTLY = 0.97
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +78,11 @@ def choose_columns(
 def _flag_columns(header: list[str], rows: list[Row]) -> list[int]:
     """Two or more columns of yes and no, if no other column could be the label."""
     values = {
-        column: {cells[column].strip().casefold() for _, cells in rows if column < len(cells) and cells != header}
+        column: [cell.casefold() for _, cells in rows if column < len(cells) and (cell := cells[column].strip())]
         for column, title in enumerate(header)
         if title.strip() and not names.is_bookkeeping(title)
     }
-    flags = [column for column, found in values.items() if found - {""} and found - {""} <= names.FLAGS.keys()]
+    flags = [at for at, found in values.items() if sum(map(names.FLAGS.__contains__, found)) > _MOSTLY * len(found)]
     named = names.best_named(header, "label")
     if len(flags) < 2 or not set(named) <= set(flags) or (len(named) == 1 and names.is_usual(header[named[0]])):
         return []

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from heedful.data.spool import Spool
+
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
 MAX_LINES_IN_ROW = 10_000
 _DELIMITERS = "\t;,|"  # on a tie the earlier wins: prose holds commas far more often than semicolons
-_SNIFFED_LINES = 200
+_SNIFFED_LINES, _JUDGED_LINES = 200, 2000
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 _BARE_QUOTE = re.compile(r'[^\t"]"[^\t"]')  # inside a cell and not doubled
 _INSIDE_QUOTES = re.compile(r'(?:[^"]++|"")*+')
@@ -34,13 +36,23 @@ def sniff(lines: Sequence[str], tabs_expected: bool) -> Dialect:
     return Dialect(delimiter, delimiter != "\t" or _quotes_cells(lines))
 
 
-def split_unquoted_rows(lines: Iterator[str]) -> Iterator[Row]:
-    """Tab-separated lines that start without any quote. What quotes mean is judged where the first one occurs."""
+def split_tabbed_rows(lines: Iterator[str]) -> Iterator[Row]:
+    """What quotes mean between tabs is judged around the first one. A bare quote anywhere makes them all plain text."""
+    before: deque[str] = deque(maxlen=_SNIFFED_LINES)
     for number, line in enumerate(lines, 1):
         if '"' in line:
-            head = [line, *islice(lines, _SNIFFED_LINES)]
-            yield from split_rows(chain(head, lines), Dialect("\t", _quotes_cells(head)), number)
+            head = [line, *islice(lines, _JUDGED_LINES)]
+            quotes = sum(later.count('"') for later in head)
+            while quotes % 2 and len(head) < 2 * _JUDGED_LINES and (later := next(lines, None)) is not None:
+                head.append(later)  # up to the end of a cell of several lines
+                quotes += later.count('"')
+            rest: Iterable[str] = chain(head, lines)
+            if quoted := _quotes_cells([*before, *head]):
+                rest = Spool(rest)
+                quoted = not any('"' in later and _BARE_QUOTE.search(later) for later in rest)
+            yield from split_rows(rest, Dialect("\t", quoted), number)
             return
+        before.append(line)
         yield number, line.split("\t")
 
 

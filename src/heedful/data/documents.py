@@ -14,7 +14,8 @@ DOCUMENT_CHARACTERS = 1 << 24
 
 def add_document(dataset: Dataset[Document], path: Path) -> None:
     """A file is one document. A very long one is several, so that it need not fit in memory."""
-    pieces, size = [], 0
+    pieces: list[str] = []
+    size = 0
     for block in text_blocks(path, dataset.notes):
         if size > DOCUMENT_CHARACTERS:
             dataset.examples.append(Document("".join(pieces)))

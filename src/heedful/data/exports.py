@@ -38,7 +38,7 @@ def plain_records(dataset: Dataset[Any], task: str, records: Records) -> Iterato
             yield line, _without_choices(record) if task == "classify" else record
     if unlabelled:
         dataset.notes.append(
-            f"{records.name}: left out {unlabelled:,} that were skipped, rejected or not annotated (first: line {first})"
+            f"{records.name}: left out {unlabelled:,} as skipped, rejected or not annotated (first: line {first})"
         )
     if disputed:
         dataset.notes.append(

@@ -14,7 +14,7 @@ import chardet
 
 from heedful.errors import HeedfulError
 
-MAX_WHOLE_CHARACTERS = 1 << 29
+MAX_WHOLE_CHARACTERS = 1 << 28
 MAX_LINE_CHARACTERS = 1 << 24
 MAX_EXPANSION, FREE_EXPANSION_BYTES = 200, 1 << 28
 STANDARD_INPUT = "standard input"
@@ -84,7 +84,7 @@ def split_lines(name: str, blocks: Iterable[str]) -> Iterator[str]:
 def text_blocks(path: Path | None, notes: list[str]) -> Iterator[str]:
     """A file's text in pieces. Standard input (None) is UTF-8, and is handed on as it arrives."""
     name, line, first_foreign = str(path or STANDARD_INPUT), 1, 0
-    decoder = None if path else codecs.getincrementaldecoder("utf-8-sig")()
+    decoder: codecs.IncrementalDecoder | None = None if path else codecs.getincrementaldecoder("utf-8-sig")()
     try:
         for block in byte_blocks(path) if path else _typed_blocks():
             if decoder is None and (not block.isascii() or b"\0" in block):

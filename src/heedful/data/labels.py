@@ -1,4 +1,4 @@
-"""A text's labels: one, or several as a list, as a cell such as `a|b`, as columns of 0 and 1, or as fastText has them."""
+"""A text's labels: one, or several as a list, as a cell such as `a|b`, or as fastText has them."""
 
 import re
 import unicodedata

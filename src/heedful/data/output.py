@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all."""
+"""Output files and folders that appear whole or not at all."""
 
 import os
 import secrets
@@ -22,7 +22,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[TextIO]:
             yield stream
         return
     final = path.resolve()  # a link stays a link
-    draft = final.with_name(f".{final.name[:40]}.{secrets.token_hex(4)}.part")
+    draft = _draft_of(final)
     try:
         stream = draft.open("x", encoding="utf-8", newline="")
     except OSError as error:
@@ -38,3 +38,24 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[TextIO]:
         draft.replace(final)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that becomes `path` only if the block ends without an error. Nothing is overwritten."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise HeedfulError(f"{path} already holds something; name a new or empty folder.")
+    final = path.resolve()
+    draft = _draft_of(final)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if final.exists():
+            final.rmdir()
+        draft.rename(final)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.part")

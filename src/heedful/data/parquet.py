@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from heedful.data.files import check_expansion, opened
+from heedful.data.table import record_size
 from heedful.errors import HeedfulError
 
 _BATCH_ROWS, _ROW_BYTES = 256, 16
@@ -27,8 +28,8 @@ def parquet_records(path: Path) -> Iterator[tuple[int, Any]]:
             # One group at a time, since pyarrow otherwise keeps what it has read of the file.
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                    check_expansion(path, packed, unpacked := unpacked + batch.nbytes)
                     for record in batch.to_pylist():
+                        check_expansion(path, packed, unpacked := unpacked + record_size((line, record)))
                         named = {key: _named(record[key], names) for key, names in classes.items() if key in record}
                         yield (line := line + 1), record | named
         except HeedfulError:

@@ -31,7 +31,7 @@ Data = str | os.PathLike[str] | Iterable[Any]
 # So many bad rows mean that the file was misunderstood, and then the rest cannot be trusted either.
 _MANY_ROWS, _LARGE_SHARE = 10, 0.2
 _CAUSES_SHOWN, _FIRST_ITEMS, _FIRST_LINES = 3, 1000, 50
-_LIST_CELL = re.compile(r"""(?:^|[\t,;])"?\[(?:[\[(]\d|\{["']|['"][^\t]*['"]\])""")
+_LIST_CELL = re.compile(r"""(?:^|\t)"?\[(?:[\[(]\d|\{["']|['"][^\t]*['"]\])""")
 _UNCHOSEN = Columns()
 
 

@@ -3,8 +3,9 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 from heedful.data import names
@@ -43,27 +44,33 @@ def json_lines(name: str, lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
 def json_document(name: str, text: str, notes: list[str]) -> Iterator[tuple[int, Any]]:
     """The records of an array, of an object that wraps one, of objects one after another, or of a pandas table."""
     try:
-        found = _records(name, text)
+        found = iter(_elements(text) if text.startswith("[", _skip(text, 0)) else _records(name, text))
+        first = list(islice(found, 2))
+        if counted := len(first) > 1 and text.find("\n", first[0][0], first[1][0]) < 0:
+            notes.append(f"{name}: its records do not have lines of their own, so line numbers count records")
+        line, at = 1, 0
+        for number, (start, value) in enumerate(chain(first, found), 1):
+            line, at = number if counted else line + text.count("\n", at, start), start
+            yield line, _checked(name, line, value)
     except HeedfulError:
         raise
     except (ValueError, RecursionError) as error:
         raise HeedfulError(f"{name}, line {getattr(error, 'lineno', 1)}: {_invalid(error)}.") from None
-    counted = len(found) > 1 and "\n" not in text[found[0][0] : found[1][0]]
-    if counted:
-        notes.append(f"{name}: its records do not have lines of their own, so line numbers count records")
-    line, at = 1, 0
-    for number, (start, value) in enumerate(found, 1):
-        line, at = number if counted else line + text.count("\n", at, start), start
-        yield line, _checked(name, line, value)
 
 
-def _records(name: str, text: str) -> list[tuple[int, Any]]:
-    top = _values(text, 0, "")
-    start, whole = top[0]
-    if len(top) > 1 or not isinstance(whole, list | dict):
+def _elements(text: str) -> Iterator[tuple[int, Any]]:
+    """Those of one array, or of several that were joined with `cat`."""
+    at = 0
+    while text.startswith("[", at := _skip(text, at)):
+        at = yield from _values(text, at + 1, "]")
+    yield from _values(text, at, "")
+
+
+def _records(name: str, text: str) -> Iterable[tuple[int, Any]]:
+    top = list(_values(text, 0, ""))
+    if len(top) != 1 or not isinstance(top[0][1], dict):
         return top
-    if isinstance(whole, list):
-        return _values(text, start + 1, "]")
+    start, whole = top[0]
     if isinstance(whole.get("text"), str) or "tokens" in whole or isinstance(whole.get("data"), dict):
         return top
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
@@ -78,7 +85,7 @@ def _records(name: str, text: str) -> list[tuple[int, Any]]:
             parts = [[part[key] for key in parts[0]] for part in parts]
         if len(parts) > 1 and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
             return [(0, dict(zip(whole, row, strict=True))) for row in zip(*parts, strict=True)]
-    members = _values(text, start + 1, "}")
+    members = list(_values(text, start + 1, "}"))
     arrays = {
         key: at
         for (_, key), (at, value) in zip(members[::2], members[1::2], strict=True)
@@ -91,14 +98,17 @@ def _records(name: str, text: str) -> list[tuple[int, Any]]:
     return members[1::2] if len(parts) > 1 and all(isinstance(part, dict) for part in parts) else top
 
 
-def _values(text: str, at: int, end: str) -> list[tuple[int, Any]]:
-    """Each value from `at` to the mark `end`, with its position."""
-    found = []
-    while text[(at := _BETWEEN.match(text, at).end()) : at + 1] != end:  # type: ignore[union-attr]
+def _values(text: str, at: int, end: str) -> Generator[tuple[int, Any], None, int]:
+    """Each value from `at` to the mark `end`, with its position. Returns the position past the mark."""
+    while text[(at := _skip(text, at)) : at + 1] != end:
         value, after = _DECODER.raw_decode(text, at)
-        found.append((at, value))
+        yield at, value
         at = after
-    return found or ([] if end else [(0, None)])
+    return at + 1
+
+
+def _skip(text: str, at: int) -> int:
+    return _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
 
 
 def _checked(name: str, line: int, value: Any) -> Any:

@@ -73,7 +73,7 @@ def _add_pairs(dataset: Dataset[Pair], table: Table, texts: Iterable[Text], choi
 
 
 def _labelled(dataset: Dataset[Any], table: Table, texts: Iterable[Text], column: int) -> Iterator[Marked]:
-    numbers = set()
+    numbers: set[str] = set()
     for line, text, cells in texts:
         cell = cells[column]
         if (label := labels_in(cell)) is None:

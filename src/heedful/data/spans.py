@@ -115,11 +115,12 @@ def _span(item: Any) -> Span | None:
         start, end = (item.get(key, item.get(f"{key}_offset", item.get(f"{key}_char"))) for key in ("start", "end"))
         label = next((item[key] for key in ("label", "labels", "type", "entity", "entity_group") if key in item), None)
         item = start, end, label, item.get("text")
-    if len(item) < 3 or type(item[0]) is not int or type(item[1]) is not int:
+    offsets = [int(typed) for value in item[:2] if (typed := cell_of(value)).isdecimal() and len(typed) < 19]
+    if len(item) < 3 or len(offsets) < 2:
         return None
     label = item[2][0] if isinstance(item[2], list) and len(item[2]) == 1 else item[2]
     name = str(cell_of(label)).strip() if isinstance(label, str | int) else ""
-    return Span(item[0], item[1], name, *item[3:4]) if name else None
+    return Span(offsets[0], offsets[1], name, *item[3:4]) if name else None
 
 
 def _tags(text: str, words: list[tuple[int, int]], spans: list[Span]) -> tuple[list[str], list[str]]:

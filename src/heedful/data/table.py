@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, Self, TypeVar
 
 from heedful.data import names
-from heedful.data.delimited import Dialect, Row, sniff, split_rows, split_unquoted_rows
+from heedful.data.delimited import Dialect, Row, sniff, split_rows, split_tabbed_rows
 from heedful.data.examples import Columns
 from heedful.data.files import format_suffix
 from heedful.data.header import find_header
@@ -98,8 +98,9 @@ def record_size(record: tuple[int, Any]) -> int:
 def delimited_table(name: str, lines: Iterator[str], columns: Columns) -> Table:
     head = take_sample(lines, len)
     dialect = sniff(head, tabs_expected=format_suffix(name) != ".csv")
-    undecided = dialect.delimiter == "\t" and not any('"' in line for line in head)
-    rows = split_unquoted_rows(chain(head, lines)) if undecided else split_rows(chain(head, lines), dialect)
+    rows = (
+        split_tabbed_rows(chain(head, lines)) if dialect.delimiter == "\t" else split_rows(chain(head, lines), dialect)
+    )
     return grid_table(name, rows, columns, dialect)
 
 
@@ -125,6 +126,8 @@ def records_table(name: str, records: Iterable[Record]) -> Table:
     seen = Counter(key for _, record in sample for key in record)
     # Keys that hardly ever occur would make every row as wide as the file is long.
     keys = [key for key, count in seen.items() if count * 100 >= len(sample)]
+    if sample and not keys:
+        raise HeedfulError(f"{name}: its records have no keys in common.")
     check_width(name, len(keys))
     rows = ((line, [cell_of(record.get(key)) for key in keys]) for line, record in chain(sample, flat))
     return Table(name, keys, len(keys), rows, [], keyed=True)

@@ -22,7 +22,7 @@ class _Units:
         self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._entity
         self.finished: list[tuple[int, Any]] = []
         self.open: list[str] = []
-        self.unit: dict[str, str] = {}
+        self.unit: dict[str, list[str]] = {}
         self.line, self.codes, self.size = 0, 0, 0
         self.source = self.language = ""
 
@@ -45,19 +45,20 @@ class _Units:
         elif tag == "tuv":
             typed = attributes.get("xml:lang") or attributes.get("lang", "")
             self.language = typed if _language(typed) in self.unit else _language(typed)  # as in en-US and en-GB
-            self.unit[self.language] = ""
+            self.unit[self.language] = []
         self.codes += tag in _CODES
 
     def _text(self, text: str) -> None:
         if "seg" in self.open and self.language in self.unit and _CODES.isdisjoint(self.open):
-            self.unit[self.language] += text
+            self.unit[self.language].append(text)
             self.size += len(text)
             if self.size > MAX_LINE_CHARACTERS:
                 raise self.fault(f"a unit is longer than {MAX_LINE_CHARACTERS:,} characters, the limit")
 
     def _end(self, _: str) -> None:
         if self.open.pop() == "tu":
-            self.finished.append((self.line, dict(sorted(self.unit.items(), key=lambda item: item[0] != self.source))))
+            languages = sorted(self.unit, key=lambda language: language != self.source)
+            self.finished.append((self.line, {language: "".join(self.unit[language]) for language in languages}))
 
 
 def _language(tag: str) -> str:

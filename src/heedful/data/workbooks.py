@@ -4,9 +4,9 @@ calamine lays a sheet out in full and ends its process if memory runs out, which
 far apart or one long string used everywhere. So it runs in a process of its own, with a cap on memory.
 """
 
+import os
 import pickle
 import re
-import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from heedful.data import names
@@ -22,7 +23,7 @@ from heedful.data.files import check_expansion, opened
 from heedful.data.table import Cell, cell_of, check_width
 from heedful.errors import HeedfulError
 
-MAX_MEMORY_BYTES, MAX_CELLS = 4 << 30, 50_000_000
+MAX_MEMORY_BYTES, MAX_CELLS = 2 << 30, 50_000_000
 WORKBOOK_NAME = re.compile(r"(.*?\.(?:xlsx|xlsm|xlsb|xls|ods))(?:#(.+))?", re.IGNORECASE | re.DOTALL)
 _ROWS_SENT, _TOP_ROWS = 500, 20
 
@@ -33,9 +34,8 @@ def workbook_rows(path: Path, sheet: str | None, notes: list[str]) -> Iterator[R
         declared = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
     check_expansion(path, packed := path.stat().st_size, declared)
     command = [sys.executable, "-P", "-m", __name__, str(path), sheet or ""]
-    with subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as child:
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment) as child:
         assert child.stdout
         try:
             while message := pickle.load(child.stdout):
@@ -87,7 +87,7 @@ def _messages(path: str, wanted: str) -> Iterator[Any]:
         return
     sheet = _main_sheet(path, sheets)
     if others := [repr(other.name) for other in sheets if other is not sheet]:
-        yield f"{path}: read the sheet {sheet.name!r} and not {', '.join(others)}; choose one as in '{path}#NAME'"
+        yield f"{path}: read the sheet {sheet.name!r} and not {', '.join(others)}; to choose, write '{path}#NAME'"
     margin = sheet.total_width + 1
     rows = (
         [""] * (margin - len(row)) + [(value.value,) if isinstance(value, CellError) else value for value in row]
@@ -98,7 +98,7 @@ def _messages(path: str, wanted: str) -> Iterator[Any]:
 
 
 def _main_sheet(path: str, sheets: list[Any]) -> Any:
-    """The longest of those with the most usual column names. Another with its header may be a test set, or more data."""
+    """The longest of those with the most usual column names. Another like it may be a test set, or more data."""
 
     def header(sheet: Any) -> list[str]:
         rows = ([str(value) for value in row if value != ""] for row in islice(sheet.iter_rows(), _TOP_ROWS))
