@@ -26,7 +26,7 @@ class Calibration:
     scale: float = 1.0
     shift: float = 0.0
     thresholds: tuple[float, ...] | None = None
-    loss: float = 0.0  # after the change
+    brier: float = 0.0  # the squared error of the probabilities, after the change
     errors: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -44,7 +44,8 @@ class Calibration:
         before, after = chances(checkpoint, scored.scores), chances(checkpoint, scored.scores * scale + shift)
         errors = {"error_before": _error(before, scored.targets), "error_after": _error(after, scored.targets)}
         thresholds = _thresholds(after, scored.targets) if checkpoint.thresholds else None
-        return cls(scale, shift, thresholds, float(label_loss(scores * scale + shift, targets)), errors)
+        truths = scored.targets if targets.ndim == 2 else scored.targets[:, None] == np.arange(after.shape[1])
+        return cls(scale, shift, thresholds, float(np.square(after - truths).sum(1).mean()), errors)
 
     def adjust(self, scores: Floats) -> Floats:
         return scores * self.scale + self.shift

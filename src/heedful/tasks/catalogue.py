@@ -29,7 +29,7 @@ LabelObjective = TagObjective | ClassifyObjective
 
 @dataclass(frozen=True)
 class Habits:
-    """What suits a task when training from scratch, whatever the data."""
+    """What suits a task, whatever the data. All but the last are for training from scratch."""
 
     layers: tuple[int, int]  # of the encoder and the decoder, at width 192
     tokens_per_parameter: float  # how much a network of the best size for its budget gets to read
@@ -40,6 +40,7 @@ class Habits:
     vocabulary_factor: float  # times the square root of the corpus's characters
     least_dropout: float = 0.0
     label_smoothing: float = 0.0
+    tuning_rate: float = 1.0  # under a new head, as a share of the usual rate for a trained network
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ TASKS = {
             ClassifyObjective,
             classify_metrics.evaluate,
             "macro_f1",
-            Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1),
+            Habits((2, 0), 1, 4, 10, 0.003, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1, tuning_rate=0.6),
             labels=label_names,
             several_labels=is_multi_label,
             match_labels=classify_metrics.match_labels,

@@ -23,6 +23,8 @@ _RELATIVE_RATE = 4e-3  # times the size of the weights, which differs tenfold be
 _BATCH = 512
 _FIT_PASSES = 2  # tokens that a new head reads, for each that the budget could train on: about a quarter of its time
 _LEAST_FIT_TOKENS = 20_000
+_SMALL_ENCODER = 6 * 384  # layers times width; a larger one takes smaller steps
+_FEW_PASSES = 2.5  # with time for fewer, more steps are worth more than the lowest layers
 _MOST_EPOCHS = 10
 _FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
 _UNWRITABLE_SHARE, _MOST_CHECKED = 0.01, 50_000
@@ -53,29 +55,34 @@ def from_model(
     notes = _check_vocabulary(task, examples, base, name) if task.writes else []
 
     corpus = work.tokens(base.tokenizer.size)
-    head = None
+    head, gentleness, validations, frozen_layers = None, 1.0, 5, 0
     if not able:
         body = sum(weights.numel() for name, weights in base.network.named_parameters() if ".table." not in f".{name}")
         tokens = max(_FIT_PASSES * work.tokens_read(body, _BATCH, corpus), _LEAST_FIT_TOKENS)
         head = NewHead(task, examples, base, labels, work.characters * tokens / corpus, str(device))
-        base = head.first
+        base, stack = head.first, head.first.network.config.reader
+        gentleness = task.habits.tuning_rate * min(_SMALL_ENCODER / (stack.layers * stack.width), 1) ** 0.5
+        passes = work.tokens_read(body, _BATCH, head.corpus_tokens) / head.corpus_tokens
+        validations = min(max(int(passes / 2), 1), validations)  # nothing is overfitted in the first passes
+        if passes < _FEW_PASSES and not (work.budget.steps or work.budget.epochs):
+            frozen_layers = stack.layers // 3
 
     network = _tunable(base, chosen.get("dropout"))
-    weights = {name: tensor for name, tensor in network.named_parameters() if not _frozen(name, tensor)}
+    weights = {name: x for name, x in network.named_parameters() if not _frozen(name, x, frozen_layers)}
     for tensor in weights.values():
         tensor.data = tensor.data.clone()  # the base model's memory is not ours to change
     sizes = {
         name: float(tensor.detach().square().mean().sqrt()) for name, tensor in weights.items() if tensor.ndim == 2
     }
     usual = median(sizes.values())
-    defaults = Recipe(_BATCH, _RELATIVE_RATE * usual, "adam", weight_decay=0.01, validations=5)
+    defaults = Recipe(_BATCH, _RELATIVE_RATE * usual * gentleness, "adam", weight_decay=0.01, validations=validations)
     recipe = replace(defaults, **of_section(Recipe, chosen))
     rates = {name: min(max(sizes.get(name, usual) / usual, 0.1), 2) for name in weights}
 
     # The new examples teach when to stop, whatever least length suited the old job.
     decoding = replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0)
     checkpoint = replace(base, network=network, decoding=decoding)
-    record = {"from": name, "settings": asdict(recipe) | dict(chosen)}
+    record = {"from": name, "frozen_layers": frozen_layers, "settings": asdict(recipe) | dict(chosen)}
     return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=able, able=able, notes=notes, head=head)
 
 
@@ -96,7 +103,10 @@ def _tunable(base: Checkpoint, dropout: float | None) -> Network:
     return assemble(config, {name: tensor.detach() for name, tensor in base.network.named_parameters()})
 
 
-def _frozen(name: str, weights: Tensor) -> bool:
+def _frozen(name: str, weights: Tensor, layers: int) -> bool:
+    """A frozen layer costs a third of one that learns, if all below it is frozen too."""
+    if layers and name.startswith(("encoder.inputs.", *(f"encoder.stack.layers.{layer}." for layer in range(layers)))):
+        return True
     return name.endswith("table.weight") and weights.numel() > _FROZEN_TABLE
 
 

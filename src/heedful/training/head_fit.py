@@ -8,7 +8,7 @@ from heedful.tasks.labelling import Scored, label_loss, minimised
 
 _ROUNDS, _STEPS = 3, 9
 _FIRST_PENALTY, _MOST_PENALTY = 0.1, 10.0  # on the squared weights, for states of unit length
-_EVENING = 0.2  # a power of the variance: 0.5 would whiten fully, which gives noise too much weight
+_EVENING = 0.25  # a power of the variance: 0.5 would whiten fully, which gives noise too much weight
 
 
 def fit_head(states: Scored, labels: int) -> tuple[Tensor, Tensor]:

@@ -2,11 +2,11 @@
 
 import random
 from dataclasses import asdict, replace
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.heads import head_config
@@ -28,18 +28,9 @@ from heedful.training.progress import Progress
 _MOST_STATES = 20_000
 _MOST_SCORES = 5_000_000  # states times labels
 _VALIDATION_PASSES = 5  # two here in int8, and the loop's last, which takes as long as three
+_TUNED_SHARE = 0.25  # of the head that is kept when it is fitted again: the two make different mistakes
+_HEAD = ("head.out.weight", "head.out.bias")
 _REFIT_SHARE = 0.6  # of the time left, at most
-
-
-class _Candidate(NamedTuple):
-    model: Checkpoint
-    learnt: Scored | None  # the states that its head was fitted on
-    held: Floats  # those of the validation examples
-
-    @property
-    def scores(self) -> Floats:
-        matrix, bias = (self.model.network.get_parameter(f"head.out.{name}").detach() for name in ("weight", "bias"))
-        return torch.addmm(bias, torch.from_numpy(self.held), matrix.T).numpy()
 
 
 class NewHead:
@@ -50,7 +41,7 @@ class NewHead:
     ) -> None:
         config = head_config(base, task.name, len(labels))
         encoder = base.network.encoder if isinstance(base.network, Labeller) else base.network
-        head = _named(torch.zeros(len(labels), config.reader.width), torch.zeros(len(labels)))
+        head = dict(zip(_HEAD, (torch.zeros(len(labels), config.reader.width), torch.zeros(len(labels))), strict=True))
         network = assemble(config, {name: x.detach() for name, x in encoder.named_parameters("encoder")} | head)
         blank = replace(base, task=task.name, network=network, labels=labels)
         blank = replace(blank, thresholds=task.thresholds(examples, labels))
@@ -61,6 +52,7 @@ class NewHead:
         packed, self.learnt = clock(), self.objective.known(self.objective.outputs(self.reader))
         read, self.first = clock(), _fitted(blank, self.learnt)
         self.packing, self.reading, self.fitting = packed - began, read - packed, clock() - read
+        self.corpus_tokens = max(int(self.objective.sizes.sum()), 1) * len(examples) / len(sample)
         self.refits = len(sample) == len(examples)  # otherwise the tuned head has seen more than a fitted one would
 
     def reserve(self, valid: LabelObjective, seconds_left: float) -> float:
@@ -72,35 +64,33 @@ class NewHead:
     def settle(
         self, tuned: Checkpoint, history: History, valid: LabelObjective, held_out: bool, progress: Progress
     ) -> Checkpoint:
-        """The best of the first model, the tuned one, and the tuned encoder under a head fitted anew; calibrated.
+        """The tuned model, or the first if that is better; calibrated.
 
-        They are compared by their calibrated loss, which is far less noisy than a count of right answers. Examples
-        that were `held_out` of the training data have then done their job, and join a fitted head's last fit.
+        They are compared by their Brier score, which is far less noisy than a count of right answers. Examples that
+        were `held_out` of the training data have then done their job, and join the head's last fit.
         """
         reader = self._reader(tuned)
-        held = valid.outputs(reader)
-        candidates = {
-            "the encoder as it was": _Candidate(self.first, self.learnt, valid.outputs(self.reader)),
-            "the tuned model": _Candidate(tuned, None, held),
-        }
-        if self.refits:
-            learnt = self.objective.known(self.objective.outputs(reader))
-            candidates["the tuned encoder with its head fitted again"] = _Candidate(
-                _fitted(tuned, learnt), learnt, held
+        learnt = self.objective.known(self.objective.outputs(reader)) if self.refits else None
+        models = self.first, _fitted(tuned, learnt, _TUNED_SHARE)
+        states = valid.outputs(self.reader), valid.outputs(reader)
+        scores = [*map(_scores, models, states)]
+        calibrations = [Calibration.of(tuned, valid.known(each)) for each in scores]
+        helped = calibrations[1].brier <= calibrations[0].brier
+        model, calibration = models[helped], calibrations[helped]
+        before = valid.judge(calibrations[0].apply(self.first), calibrations[0].adjust(scores[0]))
+        after = valid.judge(calibration.apply(model), calibration.adjust(scores[helped]))
+        history.best, history.best_step = after, history.best_step * helped
+        progress.note(
+            f"Validation {after.name}: {before.value:.4f} with a new head alone"
+            + (f", {after.value:.4f} after tuning." if helped else ". Tuning did not help, so that model is kept.")
+        )
+        if held_out and learnt is not None:
+            start, seen, share = (tuned, learnt, _TUNED_SHARE) if helped else (self.first, self.learnt, 0)
+            model = _fitted(
+                start, Scored(*map(np.concatenate, zip(seen, valid.known(states[helped]), strict=True))), share
             )
-        calibrations = {name: Calibration.of(tuned, valid.known(each.scores)) for name, each in candidates.items()}
-        name = min(reversed(candidates), key=lambda name: calibrations[name].loss)
-        first, best, calibration = next(iter(candidates.values())), candidates[name], calibrations[name]
-        before = valid.judge(first.model, first.scores)
-        after = valid.judge(calibration.apply(best.model), calibration.adjust(best.scores))
-        history.best, history.best_step = after, 0 if best is first else history.best_step
-        progress.note(f"Kept {name}. Validation {after.name}: {before.value:.4f} before tuning, {after.value:.4f} now.")
-
-        model = best.model
-        if held_out and best.learnt is not None and self.refits:
-            model = _fitted(model, Scored(*map(np.concatenate, zip(best.learnt, valid.known(best.held), strict=True))))
             progress.note("The head's last fit also takes in the examples that were held out.")
-        record = {"kept": name, "metric": after.name, "before": before.value, "after": after.value}
+        record = {"metric": after.name, "before": before.value, "after": after.value}
         record |= {"best": asdict(after), "best_step": history.best_step}
         return calibration.apply(replace(tuned, network=model.network, training=tuned.training | record))
 
@@ -111,16 +101,18 @@ class NewHead:
         return cast(Labeller, reader)
 
 
-def _fitted(model: Checkpoint, states: Scored) -> Checkpoint:
-    if len(states.targets) == 0:
+def _fitted(model: Checkpoint, states: Scored | None, old_share: float = 0.0) -> Checkpoint:
+    if states is None or len(states.targets) == 0:
         return model
     tensors = {name: weights.detach() for name, weights in model.network.named_parameters()}
-    head = _named(*fit_head(states, len(model.labels)))
-    return replace(model, network=assemble(model.network.config, tensors | head))
+    for name, weights in zip(_HEAD, fit_head(states, len(model.labels)), strict=True):
+        tensors[name] = weights.lerp(tensors[name], old_share)
+    return replace(model, network=assemble(model.network.config, tensors))
 
 
-def _named(matrix: Tensor, bias: Tensor) -> dict[str, Tensor]:
-    return {"head.out.weight": matrix, "head.out.bias": bias}
+@torch.no_grad()
+def _scores(model: Checkpoint, states: Floats) -> Floats:
+    return model.network.get_submodule("head")(torch.from_numpy(states)).numpy()
 
 
 def _sample(examples: Examples, states: int, characters: float) -> Examples:
