@@ -58,3 +58,18 @@ def test_a_probe_records_and_switches_a_head_off():
     assert not torch.allclose(edited, network(tokens))
     network.stack.layers[1].attention.out.weight.data[:, :6] = 0
     torch.testing.assert_close(edited, network(tokens))
+
+
+def test_one_row_is_read_without_a_copy_and_later_rows_leave_that_view_alone():
+    slots = Slots()
+    slots.add_rows(1)
+    slots.extend(np.array([5]))
+    slots.write("values", torch.arange(5))
+    view, _ = slots.read("values")
+    assert view.data_ptr() == slots.stores["values"].data_ptr()
+    for _ in range(20):  # the first slots are given out again
+        slots.select(np.zeros(0, np.int64))
+        slots.add_rows(1)
+        slots.extend(np.array([30]))
+        slots.write("values", torch.full((30,), -1))
+    assert view.tolist() == [0, 1, 2, 3, 4]

@@ -23,6 +23,8 @@ class Slots:
         self.capacity = 0
         self.stores: dict[Hashable, Any] = {}  # what is in the slots; each writer grows its own up to `capacity`
         self._free: Integers = np.zeros(0, np.int64)
+        self._reading: tuple[Tensor | slice, Layout] | None = None  # all layers read the same slots
+        self._lent = False  # whether someone, such as a probe, may hold a view of the stores
 
     def add_rows(self, count: int) -> None:
         self.table = np.concatenate([self.table, np.zeros((count, self.table.shape[1]), np.int32)])
@@ -56,8 +58,15 @@ class Slots:
         store[torch.as_tensor(self.newest, device=store.device)] = values
 
     def read(self, name: Hashable) -> tuple[Tensor, Layout]:
-        """Everything that the rows hold, as flat tokens."""
-        return take(self.stores[name], self._used()), Layout.of(self.lengths)
+        """Everything that the rows hold, as flat tokens. One row that has never been cut is read without a copy."""
+        store = self.stores[name]
+        if self._reading is None or self._reading[1].lengths is not self.lengths:  # every change replaces them
+            used = self._used()
+            in_order = np.array_equal(used, np.arange(len(used)))
+            places = slice(len(used)) if in_order else torch.as_tensor(used, device=store.device)
+            self._reading, self._lent = (places, Layout.of(self.lengths)), self._lent or in_order
+        places, layout = self._reading
+        return store[places] if isinstance(places, slice) else store.index_select(0, places), layout
 
     def read_at(self, name: Hashable, positions: Integers) -> Tensor:
         """One position of each row."""
@@ -70,8 +79,11 @@ class Slots:
         """Free the slots that no row lists any more, and grow the pool unless that leaves plenty."""
         free = np.ones(self.capacity, np.bool_)
         free[self._used()] = False
+        if self._lent and free.any():
+            self.stores |= {name: store.clone() for name, store in self.stores.items() if isinstance(store, Tensor)}
+            self._lent = False
         needed = self.capacity - int(free.sum()) + count
-        capacity = self.capacity if 5 * needed <= 4 * self.capacity else max(2 * needed, 256)
+        capacity = self.capacity if 8 * needed <= 7 * self.capacity else max(needed + needed // 4, 256)
         self._free = np.concatenate([np.flatnonzero(free), np.arange(self.capacity, capacity)])
         self.capacity = capacity
 
