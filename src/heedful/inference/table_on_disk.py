@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from heedful.blocks.layout import Integers
 from heedful.errors import HeedfulError
 
-KEPT_BYTES = 8 << 20
+KEPT_BYTES = 1 << 20
 _seeking = threading.Lock()
 
 

@@ -58,7 +58,8 @@ def address_of(name: str, emit: Emitter, isa: InstructionSet) -> int:
             code = machine.emit_object(optimised(emit, isa, machine))
             _write(path, code)
             compile_seconds.append(time.monotonic() - began)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        engine = llvm.create_mcjit_compiler(empty := llvm.parse_assembly(""), machine)
+        engine.remove_module(empty)  # or the whole code generator would be paged in to compile it
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _loaded[name] = engine.get_function_address(ENTRY), engine

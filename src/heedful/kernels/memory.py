@@ -1,6 +1,7 @@
 """Memory for weights and working buffers."""
 
 import contextlib
+import ctypes
 import mmap
 import weakref
 from collections import deque
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HUGE_PAGE = 2 << 20
-RESERVED_BYTES = 256 << 20
+RESERVED_BYTES = 768 << 20  # more than a scheduler ever caches, so a store is seldom copied
 
 _spare: deque[NDArray[np.uint8]] = deque(maxlen=2)
 
@@ -40,6 +41,12 @@ def reserve(rows: int, width: int) -> NDArray[np.float16]:
     array: NDArray[np.float16] = np.ndarray((len(block) // (2 * width), width), np.float16, block)
     weakref.finalize(array, _spare.append, block)
     return array
+
+
+def release_freed_memory() -> None:
+    """After work that will not come again, since glibc keeps all that lies below a live block."""
+    with contextlib.suppress(AttributeError, TypeError):  # other C libraries
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def reuse_freed_arrays() -> None:

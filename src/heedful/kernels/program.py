@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import struct
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -44,21 +43,23 @@ _workspace = _Workspace()
 
 def _place(steps: Sequence[Step], ends: Sequence[Buffer]) -> tuple[dict[Buffer, int], int]:
     """Each buffer's offset, and the total, in bytes per row. Reusing dead buffers' places keeps them in the cache."""
-    uses = [[a for a in step.arguments.values() if isinstance(a, Buffer)] for step in steps]
-    uses = [list(ends), *uses, list(ends)]
-    last_use = {buffer: index for index, buffers in enumerate(uses) for buffer in buffers}
+    lives: dict[Buffer, range] = {}
+    for index, step in enumerate(steps):
+        for buffer in step.arguments.values():
+            if isinstance(buffer, Buffer):
+                lives[buffer] = range(lives[buffer].start if buffer in lives else index, index + 1)
+    inner = sorted((buffer for buffer in lives if buffer not in ends), key=lambda buffer: -buffer.row_bytes)
     offsets: dict[Buffer, int] = {}
-    vacant: dict[int, list[int]] = defaultdict(list)
+    taken: list[list[tuple[int, int]]] = [[] for _ in steps]
     total = 0
-    for index, buffers in enumerate(uses):
-        for buffer in buffers:
-            if buffer not in offsets and vacant[buffer.row_bytes]:
-                offsets[buffer] = vacant[buffer.row_bytes].pop()
-            elif buffer not in offsets:
-                offsets[buffer], total = total, total + round_up(buffer.row_bytes, team.LINE)
-        for buffer in dict.fromkeys(buffers):
-            if last_use[buffer] == index:
-                vacant[buffer.row_bytes].append(offsets[buffer])
+    for buffer in [*inner, *dict.fromkeys(ends)]:  # these last are mostly the caller's arrays, and their place unused
+        offset, size = total if buffer in ends else 0, round_up(buffer.row_bytes, team.LINE)
+        for start, stop in sorted({span for index in lives.get(buffer, ()) for span in taken[index]}):
+            if start < offset + size:
+                offset = max(offset, stop)
+        for index in lives.get(buffer, ()):
+            taken[index].append((offset, offset + size))
+        offsets[buffer], total = offset, max(total, offset + size)
     return offsets, total
 
 
