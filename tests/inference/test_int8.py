@@ -26,6 +26,8 @@ from heedful.kernels.instruction_sets import supported
 WIDE = replace(LLAMA, width=130, head_width=64, hidden=300, activation="silu", context=700, layers=1)
 SPARSE = replace(T5, width=100, hidden=SPARSE_FROM + 70, activation="relu", bias=True, context=700)
 LARGE = {"wide": writer("decoder", None, WIDE), "sparse": writer("decoder", None, SPARSE)}
+if "avx512-vnni" in supported():
+    LARGE["paired"] = LARGE["wide"]
 CONFIGS = WRITERS | LABELLERS | LARGE
 LENGTHS = [5, 1, 40, 17]
 everything = pytest.mark.parametrize("name", CONFIGS)
@@ -42,7 +44,7 @@ def no_gradients():
 @cache
 def networks(name):
     exact = random_network(CONFIGS[name])
-    return exact, int8_copy(exact)
+    return exact, int8_copy(exact, paired=name == "paired")
 
 
 def scores(name, network, lengths=LENGTHS, rows=slice(None)):
@@ -67,7 +69,7 @@ def step(network, state, rows):
 @everything
 def test_int8_is_near_float(name):
     exact, quantised = (scores(name, network) for network in networks(name))
-    assert (exact.exp() * (exact - quantised)).sum(-1).mean() < 0.01
+    assert (exact.exp() * (exact - quantised)).sum(-1).mean() < (0.03 if name == "paired" else 0.01)
     assert type(networks(name)[1]) is type(networks(name)[0])
 
 

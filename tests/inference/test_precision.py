@@ -16,8 +16,10 @@ from heedful.checkpoints.opening import open_checkpoint
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
 from heedful.inference import fidelity, packed_cache, precision
+from heedful.inference.int8.copy import int8_copy
 from heedful.inference.precision import load, prepare
 from heedful.inference.table_on_disk import TableOnDisk
+from heedful.kernels.instruction_sets import supported
 
 CONFIGS = WRITERS | LABELLERS
 FAMILIES = ["gpt2", "llama", "flan-t5", "marian", "bert-tag"]
@@ -144,8 +146,33 @@ def test_the_comparison_sees_a_real_outlier(folder):
     checkpoint = open_checkpoint(folder)
     assert is_int8(prepare(checkpoint, device="cpu"))
     for layer in checkpoint.network.stack.layers:
-        layer.mlp.up.bias.data[0], layer.mlp.down.weight.data[:, 0] = 1e5, 0
+        layer.mlp.up.weight.data[0] *= 1e7
+        layer.mlp.down.weight.data[:, 0] = 0
     assert not is_int8(prepare(checkpoint, device="cpu"))
+
+
+def test_a_huge_feature_that_all_tokens_share_is_measured_and_taken_away(folder):
+    checkpoint = open_checkpoint(folder)
+    for layer in checkpoint.network.stack.layers:
+        layer.mlp.up.bias.data[0], layer.mlp.down.weight.data[:, 0] = 1e5, 0
+    assert fidelity.find_fault(checkpoint, int8_copy(checkpoint.network))
+    assert is_int8(prepare(checkpoint, device="cpu"))
+
+
+@pytest.mark.skipif("avx512-vnni" not in supported(), reason="paired matrices need AVX-512 VNNI")
+@pytest.mark.parametrize(
+    ("name", "allowed", "paired"), [("gpt2", 1, True), ("gpt2", 0, False), ("marian", 1, True), ("bert-tag", 1, False)]
+)
+def test_only_a_model_with_precision_to_spare_is_paired(name, allowed, paired, cache, tmp_path, monkeypatch):
+    publish(name, tmp_path / "model")
+    monkeypatch.setattr(precision, "pairing_pays", lambda: True)
+    monkeypatch.setattr(precision, "WORTH_PAIRING", 0)
+    monkeypatch.setattr(fidelity, "PAIRED_DIVERGENCE", allowed)
+    monkeypatch.setattr(fidelity, "PAIRED_ERROR_PER_BIT", allowed)
+    uncached, _ = prepare(open_checkpoint(tmp_path / "model"), "int8"), load(tmp_path / "model", "int8")
+    monkeypatch.delattr(Stored, "read")
+    warm = load(tmp_path / "model", "int8")
+    assert warm.network.paired == paired and torch.equal(scores(warm), scores(uncached))
 
 
 @pytest.mark.parametrize(

@@ -18,14 +18,14 @@ from heedful.kernels.self_test import integer_product
 from heedful.kernels.step import ROWS, Buffer
 
 
-def apply(weight, bias, x, inputs=None, precise=False):
-    shape = Shape(weight.shape[1], len(weight), precise=precise)
+def apply(weight, bias, x, inputs=None, precise=False, paired=False):
+    shape = Shape(weight.shape[1], len(weight), precise=precise, paired=paired)
     matrix = Matrix(shape, allocate(shape.bytes))
     matrix.pack(weight, bias, inputs or Expectation())
     source, small, result = Buffer(4 * shape.depth), Buffer(quantised_bytes(shape.depth)), Buffer(4 * shape.columns)
     quantise = normalise(
         rows=ROWS, width=shape.inputs, x=source, balance=matrix.balance, quantised=small,
-        norm="none", stores=False, quantises=True,
+        norm="none", stores=False, quantises=True, paired=paired,
     )  # fmt: skip
     steps = [linear(matrix, ROWS, source, result)] if precise else [quantise, linear(matrix, ROWS, small, result)]
     out = torch.empty(len(x), len(weight))
@@ -85,3 +85,34 @@ def test_activations_match_torch(name):
     step = activate(rows=ROWS, width=1000, x=source, out=result, activation=name)
     Program([step], source, result).run(x.numpy(), {}, out.numpy())
     assert ((out - ACTIVATIONS[name](x.double())).abs() <= 3e-5 * x.abs().clamp(min=1)).all()
+
+
+needs_pairing = pytest.mark.skipif("avx512-vnni" not in supported(), reason="paired matrices need AVX-512 VNNI")
+
+
+@needs_pairing
+def test_paired_extremes_equal_an_integer_reference():
+    generator, plain = np.random.default_rng(0), np.arange(320) % 64 >= 32
+    for rows in [*range(1, 14), 25, 200]:
+        for choices in ([1], [-1], [-1, 1], np.linspace(-1, 1, 255)):
+            x = generator.choice([-1, 1], (rows, 1)) * generator.choice(choices, (rows, 320)) * np.where(plain, 127, 63)
+            weights = generator.choice(choices, (128, 320)) * np.where(plain, 127, 64)
+            x, weights = x.astype(int), weights.astype(int)
+            assert np.array_equal(integer_product(x, weights, paired=True), x @ weights.T)
+
+
+@needs_pairing
+@given(rows=st.integers(1, 230), inputs=st.sampled_from([1, 50, 64, 300, 320]), outputs=st.integers(1, 600))
+def test_a_paired_matrix_is_near_the_float_product_and_each_row_stands_alone(rows, inputs, outputs):
+    torch.manual_seed(rows)
+    weight, x = torch.randn(outputs, inputs), torch.randn(rows, inputs) + rows % 3
+    result = apply(weight, None, x, paired=True)
+    bound = 0.16 * x.norm(dim=1)[:, None] * weight.norm(dim=1) / inputs**0.5
+    assert ((result - x @ weight.T).abs() <= bound + 1e-5).all()
+    assert torch.equal(apply(weight, None, x[-1:], paired=True), result[-1:])
+
+
+def test_an_offset_that_all_features_share_does_not_drown_them():
+    torch.manual_seed(0)
+    weight, x = torch.randn(64, 192).sign(), torch.randn(20, 192) + 2
+    assert relative_error(apply(weight, None, x), x @ weight.T) < 0.011

@@ -1,5 +1,6 @@
 """One short comparison of an int8 copy with its float original, for checkpoints whose outliers we have never seen."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -13,6 +14,8 @@ from heedful.networks.writer import Writer
 
 MOST_DIVERGENCE = 0.01  # nats per token
 MOST_SCORE_ERROR = 0.05  # of the scores' own spread; about where one label in a hundred starts to change
+# What a paired copy may lose. Other text has shown up to 1.4 times the divergence, and more labels have closer calls.
+PAIRED_DIVERGENCE, PAIRED_ERROR_PER_BIT = 0.005, 0.02
 WRITTEN_TOKENS = 16
 
 TEXTS = (
@@ -30,38 +33,45 @@ TEXTS = (
     "Brazil beat Norway 2-1 on Saturday and will meet Japan in the final.",
 )
 
+Rows = Sequence[Sequence[int]]
+
 
 @torch.no_grad()
-def find_fault(checkpoint: Checkpoint, copy: Network) -> str | None:
+def find_fault(checkpoint: Checkpoint, copy: Network, paired: bool = False) -> str | None:
     """How `copy` strays too far from the checkpoint's float network, if it does."""
-    network, config = checkpoint.network, checkpoint.network.config
-    rows = [row[: config.input_limit - 1] for row in checkpoint.tokenizer.encode(TEXTS)]
+    network, inputs = checkpoint.network, sample_inputs(checkpoint, copy, TEXTS)
     if not isinstance(network, Writer):
-        error = score_error(network, copy, rows)
-        return None if error <= MOST_SCORE_ERROR else f"its scores are off by {error:.0%}"
+        error = score_error(network, copy, *inputs)
+        most = PAIRED_ERROR_PER_BIT / math.log2(max(network.config.labels, 2)) if paired else MOST_SCORE_ERROR
+        return None if error <= most else f"its scores are off by {error:.0%}"
     assert isinstance(copy, Writer)
+    divergence, most = mean_divergence(network, copy, *inputs), PAIRED_DIVERGENCE if paired else MOST_DIVERGENCE
+    return None if divergence <= most else f"its predictions diverge by {divergence:.3f} nats a token"
+
+
+def sample_inputs(checkpoint: Checkpoint, network: Network, texts: Sequence[str]) -> list[Rows]:
+    """The rows of each argument of a pass over `texts`. We have no translations, so a translator is fed its own."""
+    config = network.config
+    rows = [row[: config.input_limit - 1] for row in checkpoint.tokenizer.encode(texts)]
+    if not isinstance(network, Writer):
+        return [rows]
     if config.encoder is None:
-        divergence = mean_divergence(network, copy, [[*config.before, *row] for row in rows])
-    else:  # we have no translations for it, so it is fed its own
-        # Left to itself, BART repeats the token that opens a text, in a loop that the least error breaks.
-        opening, banned = (config.start, *config.before), (*checkpoint.decoding.banned, *config.before)
-        greedy = Decoding(temperature=0, max_tokens=WRITTEN_TOKENS, banned=banned)
-        outputs = decode(copy, [Request(greedy, opening, row) for row in rows])
-        targets = [[*opening, *output.tokens][: config.output_limit] for output in outputs]
-        divergence = mean_divergence(network, copy, targets, rows)
-    return None if divergence <= MOST_DIVERGENCE else f"its predictions diverge by {divergence:.3f} nats a token"
+        return [[[*config.before, *row] for row in rows]]
+    # Left to itself, BART repeats the token that opens a text, in a loop that the least error breaks.
+    opening, banned = (config.start, *config.before), (*checkpoint.decoding.banned, *config.before)
+    greedy = Decoding(temperature=0, max_tokens=WRITTEN_TOKENS, banned=banned)
+    outputs = decode(network, [Request(greedy, opening, row) for row in rows])
+    return [[[*opening, *output.tokens][: config.output_limit] for output in outputs], rows]
 
 
-def mean_divergence(
-    network: Writer, copy: Writer, targets: Sequence[Sequence[int]], sources: Sequence[Sequence[int]] | None = None
-) -> float:
+def mean_divergence(network: Writer, copy: Writer, targets: Rows, sources: Rows | None = None) -> float:
     """The KL divergence of the next token, averaged over every position of the targets."""
     inputs = Tokens.of(targets), None if sources is None else Tokens.of(sources)
     exact, rounded = (model.head(model(*inputs)).log_softmax(-1) for model in (network, copy))
     return float((exact.exp() * (exact - rounded)).sum(-1).mean())
 
 
-def score_error(network: Network, copy: Network, rows: Sequence[Sequence[int]]) -> float:
+def score_error(network: Network, copy: Network, rows: Rows) -> float:
     """The error in label scores, or a bare encoder's states, relative to their size."""
     outputs = (model(Tokens.of(rows)) for model in (network, copy))
     scores = (output.states if network.config.kind == "encoder" else output for output in outputs)

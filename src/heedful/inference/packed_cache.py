@@ -23,6 +23,7 @@ from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
 from heedful.inference.table_on_disk import TableOnDisk
 from heedful.kernels.compiler import cache_root, source_digest
+from heedful.kernels.instruction_sets import pairing_pays
 from heedful.networks.building import Network, assemble
 
 MATRICES, FLOATS, RECORD = "matrices.bin", "floats.safetensors", "record.json"
@@ -44,7 +45,7 @@ class PackedCache:
             record = read_json(self.folder / RECORD)
             network = assemble(outline.config, dict(outline.named_parameters()) | read_tensors(self.folder / FLOATS))
             with (self.folder / MATRICES).open("rb") as file:
-                copy = int8_copy(network, packed=file)
+                copy = int8_copy(network, packed=file, paired=bool(record.get("paired")))
             for name, table in _token_tables(outline).items():
                 on_disk = TableOnDisk(self.folder / f"{name}.bin", *table.weight.shape)
                 for owner, module in outline.named_modules():
@@ -74,13 +75,14 @@ class PackedCache:
                 for path in set(draft.iterdir()) - {draft / MATRICES}:  # which has a checksum instead
                     with path.open("r+b") as file:
                         os.fsync(file.fileno())
-                write_json(draft / RECORD, {"model": self.stored.name, "checksum": _checksum(copy), "fault": fault})
+                record = {"model": self.stored.name, "checksum": _checksum(copy), "fault": fault, "paired": copy.paired}
+                write_json(draft / RECORD, record)
                 draft.rename(self.folder)
 
     def _locate(self) -> Path:
         files = [file.resolve() for file in self.stored.weight_files]
         states = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
-        version = _digest(states, self.stored.outline.network.config, _code_digest())
+        version = _digest(states, self.stored.outline.network.config, _code_digest(), pairing_pays())
         return cache_root() / "weights" / f"{_digest(files)}-{version}"
 
     def _evict(self) -> None:

@@ -1,5 +1,6 @@
 """The number format and the device that a model runs in."""
 
+import gc
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,17 @@ from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.opening import find
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
+from heedful.inference.calibration import measure_inputs
 from heedful.inference.fidelity import find_fault
 from heedful.inference.int8.copy import int8_copy
 from heedful.inference.packed_cache import PackedCache
+from heedful.kernels.instruction_sets import pairing_pays
+from heedful.kernels.memory import release_freed_memory
 from heedful.networks.building import Network, assemble
 
 PRECISIONS = ("auto", "int8", "bfloat16", "float32")
 WORTH_CACHING = 10_000_000  # parameters; fewer are packed in about the time that it takes to read them
+WORTH_PAIRING = 256  # features; with fewer, products are a small part of the time
 
 
 def load(name: str | Path, precision: str = "auto", device: str = "auto", revision: str | None = None) -> Checkpoint:
@@ -76,11 +81,22 @@ def _in_float(checkpoint: Checkpoint, dtype: torch.dtype, place: torch.device) -
 
 def _checked_copy(checkpoint: Checkpoint) -> tuple[Network, str | None]:
     """Models trained here from scratch grow no outliers, and need not know the language of the check."""
-    copy = int8_copy(checkpoint.network)
-    return copy, find_fault(checkpoint, copy) if checkpoint.origin else None
+    if not checkpoint.origin:
+        return int8_copy(checkpoint.network), None
+    config, measured = checkpoint.network.config, measure_inputs(checkpoint)
+    # An entity changes with any one of its tags, so a tagger has no precision to spare.
+    if pairing_pays() and config.reader.width >= WORTH_PAIRING and config.kind not in ("tagger", "encoder"):
+        copy = int8_copy(checkpoint.network, measured=measured, paired=True)
+        if not find_fault(checkpoint, copy, paired=True):
+            return copy, None
+        del copy
+        gc.collect()  # a recording is a cycle
+    copy = int8_copy(checkpoint.network, measured=measured)
+    return copy, find_fault(checkpoint, copy)
 
 
 def _cached_copy(stored: Stored) -> tuple[Network, str | None]:
+    release_freed_memory()  # reading a tokeniser takes much more than keeping it
     cache = PackedCache(stored)
     if cached := cache.read():
         return cached
@@ -88,7 +104,11 @@ def _cached_copy(stored: Stored) -> tuple[Network, str | None]:
     checkpoint = stored.read()
     copy, fault = _checked_copy(checkpoint)
     cache.write(checkpoint.network, copy, fault)
-    return cache.read() or (copy, fault)  # the one read back holds on to none of the float weights
+    cached = cache.read() or (copy, fault)  # the one read back holds on to none of the float weights
+    del checkpoint, copy
+    gc.collect()
+    release_freed_memory()
+    return cached
 
 
 def _accept(fault: str | None, precision: str) -> bool:

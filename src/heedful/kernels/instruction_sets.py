@@ -79,6 +79,11 @@ def supported() -> tuple[str, ...]:
     return tuple(isa.name for isa in usable if all(features.get(feature) for feature in isa.features))
 
 
+def pairing_pays() -> bool:
+    """AMD's cores, the only ones with SSE4a, have two vector pipes that add while the other two multiply."""
+    return chosen().name == "avx512-vnni" and bool(llvm.get_host_cpu_features().get("sse4a"))
+
+
 def chosen() -> InstructionSet:
     """The fastest instruction set of this CPU, or the one that HEEDFUL_ISA names."""
     name = os.environ.get("HEEDFUL_ISA") or supported()[0]

@@ -10,7 +10,7 @@ from heedful.kernels.quantising import BLOCK_VECTORS, GROUP, padded, quantise_gr
 from heedful.kernels.sparse import list_group, listed_bytes, sparse_linear
 from heedful.kernels.step import Buffer, Late, Step, kernel
 from heedful.kernels.team import LINE, Team
-from heedful.kernels.tiles import PANEL, multiply_bytes, multiply_floats
+from heedful.kernels.tiles import PANEL, multiply_bytes, multiply_floats, stored_depth
 
 CHUNK_BYTES = 300_000  # of input rows that stay in a core's own cache while the weights pass by
 ROWS_WORTH_OWNING = 96  # with this many for each thread, threads divide rows instead of columns
@@ -40,6 +40,7 @@ def linear(
         weights=matrix.weights, scales=matrix.scales, biases=matrix.biases, balance=reader and reader.balance,
         depth=shape.depth, activation=activation, gated=shape.gated, precise=shape.precise,
         adds=residual is not None, quantises=reader is not None, lists=reader is not None and reader.shape.sparse,
+        paired=shape.paired, pairs=reader is not None and reader.shape.paired,
     )  # fmt: skip
 
 
@@ -71,10 +72,13 @@ def _linear(
     adds: bool,
     quantises: bool,
     lists: bool,
+    paired: bool,
+    pairs: bool,
 ) -> None:
     """A task is a chunk of rows by a span of outputs, and is done one band of rows at a time."""
     tile_rows, span, parts = target.get().tile_rows, GROUP if quantises else PANEL, 2 if gated else 1
-    row_bytes, panel_bytes = (4 * depth, 4 * depth * PANEL) if precise else (quantised_bytes(depth), depth * PANEL)
+    row_bytes, lines = (4 * depth, 4 * depth) if precise else (quantised_bytes(depth), stored_depth(depth, paired))
+    panel_bytes = lines * PANEL
     spans, tiles = ceil_div(width, span), ceil_div(rows, tile_rows)
     chunks = minimum(_row_chunks(rows, row_bytes, spans, team.size), tiles)
     band_tiles = 1 if precise else BAND // tile_rows
@@ -105,8 +109,8 @@ def _linear(
                 if precise:
                     multiply_floats(count, PANEL, inputs, source, depth, panel, LANES, LANES * depth, result, PANEL)
                 else:
-                    ahead = own_weights + distance + ((tile - first_tile) * panels + index * band_passes) * depth * pace
-                    multiply_bytes(count, source, panel, result, ahead, pace, depth=depth)
+                    ahead = own_weights + distance + ((tile - first_tile) * panels + index * band_passes) * lines * pace
+                    multiply_bytes(count, source, panel, result, ahead, pace, depth=depth, paired=paired)
 
             for block in loop(0, size, PANEL):
                 for row in loop(0, count):
@@ -126,4 +130,4 @@ def _linear(
             if lists:
                 list_group(group, count, start, width, balance, out + top * listed_bytes(width))
             elif quantises:
-                quantise_group(group, count, start, width, balance, out + top * quantised_bytes(width))
+                quantise_group(group, count, start, width, balance, out + top * quantised_bytes(width), pairs)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from heedful.kernels.language.values import LANES
-from heedful.kernels.quantising import BLOCK, LIMIT, padded
-from heedful.kernels.tiles import PANEL, QUAD
+from heedful.kernels.quantising import BLOCK, GROUP, LIMIT, PAIRED_LIMIT, padded
+from heedful.kernels.tiles import PANEL, QUAD, stored_depth
 
 COLUMNS_AT_ONCE = 8 * PANEL  # packing never holds a float copy of more than these
 
@@ -25,6 +25,7 @@ class Shape:
     gated: bool = False  # then panels of gates and of values alternate
     precise: bool = False  # float32 instead of int8
     sparse: bool = False  # whether nearly all inputs are zero; then each input's weights lie together
+    paired: bool = False  # whether it gives up a bit to need fewer multiplications
 
     @property
     def depth(self) -> int:
@@ -43,7 +44,8 @@ class Shape:
         elif self.sparse:
             weights = (self.depth, self.columns), np.dtype(np.int8)  # type: ignore[assignment]
         else:
-            weights = (self.columns // PANEL, self.depth // QUAD, PANEL, QUAD), np.dtype(np.uint8)  # type: ignore[assignment]
+            quads = stored_depth(self.depth, self.paired) // QUAD
+            weights = (self.columns // PANEL, quads, PANEL, QUAD), np.dtype(np.uint8)  # type: ignore[assignment]
         return [weights, ((self.columns,), floats), ((self.columns,), floats), ((2, self.depth), floats)]
 
     @property
@@ -83,6 +85,7 @@ class Matrix:
             parts = ((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
             squares = sum(parts, torch.zeros(shape.inputs))
             sizes = _balanced_sizes(sizes if inputs.spread is None else inputs.spread.float(), squares.sqrt())
+            sizes = sizes if shape.sparse else sizes * _signs(shape.inputs)
         self.balance[:, : shape.inputs] = torch.stack([1 / sizes, -mean / sizes]).numpy()
 
         for index, sources in enumerate(self._column_sources().split(COLUMNS_AT_ONCE)):
@@ -105,17 +108,28 @@ class Matrix:
             self.scales[columns], packed = 1, part.unflatten(0, (-1, LANES)).mT
         else:
             rotated = (part.view(-1, BLOCK) @ _inverse_hadamard()).view(part.shape)
-            unsigned = self._rounded(rotated, columns).add_(128).to(torch.uint8)
-            packed = unsigned.view(torch.int32).unflatten(0, (-1, PANEL)).mT.contiguous().view(torch.uint8)
-        size = packed.numel()
-        start = columns.start * self.shape.depth
-        torch.from_numpy(self.weights.reshape(-1)[start : start + size]).view(packed.shape).copy_(packed)
+            packed = panels(self._rounded(rotated, columns), self.shape.paired)
+        start = columns.start * len(self.weights) // self.shape.columns
+        torch.from_numpy(self.weights[start : start + len(packed)]).copy_(packed)
 
     def _rounded(self, part: Tensor, columns: slice) -> Tensor:
         """These columns' weights as whole numbers, in place. Their scales are stored."""
-        scales = part.abs().amax(1, keepdim=True).clamp(min=1e-30) / LIMIT
+        limits = torch.tensor([PAIRED_LIMIT + 1 if self.shape.paired else LIMIT, LIMIT]).repeat_interleave(BLOCK // 2)
+        scales = part.abs().div_(limits.repeat(self.shape.depth // BLOCK)).amax(1, keepdim=True).clamp(min=1e-30)
         self.scales[columns] = scales.flatten().numpy()
         return part.div_(scales).round_()
+
+
+def panels(whole: Tensor, paired: bool) -> Tensor:
+    """`[columns, depth]` whole numbers, in the form of `Matrix.weights`."""
+    quads = (whole + 128).to(torch.uint8).view(torch.int32)
+    if paired:
+        quarters = whole.unflatten(1, (-1, BLOCK // LANES, LANES))
+        surplus = ((quarters[:, :, 0] + 128) * quarters[:, :, 1]).sum(2).int()
+        quads = quads.unflatten(1, (-1, 4, LANES // QUAD)).mT.flatten(1)  # a quad from each quarter in turn
+        groups = zip(surplus.split(GROUP // BLOCK, 1), quads.split(GROUP // QUAD, 1), strict=True)
+        quads = torch.cat([part for terms, own in groups for part in (-terms.sum(1, True, dtype=torch.int32), own)], 1)
+    return quads.unflatten(0, (-1, PANEL)).mT.contiguous().unsqueeze(-1).view(torch.uint8)
 
 
 def _balanced_sizes(input_sizes: Tensor, weight_sizes: Tensor) -> Tensor:
@@ -125,6 +139,11 @@ def _balanced_sizes(input_sizes: Tensor, weight_sizes: Tensor) -> Tensor:
         return sizes.abs().clamp(min=max(float(sizes.abs().mean()) / 10, 1e-12))
 
     return (floored(input_sizes) / floored(weight_sizes)).sqrt()
+
+
+def _signs(count: int) -> Tensor:
+    """The rotation would pile what a block's features share on one number. With these signs it spreads that evenly."""
+    return _inverse_hadamard()[:8, :8].sign().flatten().repeat(padded(count) // BLOCK)[:count]
 
 
 @functools.cache

@@ -4,6 +4,9 @@ Each feature is first shifted and scaled as the matrix that will read it asks. T
 Hadamard matrix, which spreads an outlier evenly over its block; the weights were rotated to match. Each group of 256
 has a scale of its own, so no row ever depends on another. A quantised row is its bytes, then for each group its scale
 and -128 times its sum, which cancels the 128 that makes the weights unsigned.
+
+For a paired matrix (see `tiles.py`) the first half of each block has seven bits, the first quarter is stored 128 too
+high, and the sum cancels the products of the first quarter with the second as well.
 """
 
 from heedful.kernels.language.control import loop
@@ -26,6 +29,7 @@ from heedful.kernels.language.vectors import (
 BLOCK, GROUP = 64, 256
 BLOCK_VECTORS = range(0, BLOCK, LANES)
 LIMIT = 127
+PAIRED_LIMIT = 63  # an input plus a weight, which may be 64, must fit a byte
 MOST_ROWS = 24  # that are quantised together
 
 
@@ -55,7 +59,7 @@ def _rotate(vectors: list[Value]) -> list[Value]:
 
 
 def quantise_group(
-    floats: Pointer, rows: Value, start: Value, depth: Value, balance: Pointer, quantised: Pointer
+    floats: Pointer, rows: Value, start: Value, depth: Value, balance: Pointer, quantised: Pointer, paired: bool
 ) -> None:
     """Quantise, for a few rows, the group that begins at feature `start`. `floats` is `[rows, GROUP]`, and is spoilt.
 
@@ -74,7 +78,8 @@ def quantise_group(
             vectors = _rotate([multiply_add(group.load(i), factors.load(i), terms.load(i)) for i in places])
             for i, vector in zip(places, vectors, strict=True):
                 group.store(i, vector)
-            peaks.set(maximum(tree(maximum, [absolute(vector) for vector in vectors]), peaks))
+            first, second = (maximum(*map(absolute, half)) for half in (vectors[:2], vectors[2:]))
+            peaks.set(maximum(maximum(first * (LIMIT / PAIRED_LIMIT) if paired else first, second), peaks))
         peak = across(maximum, peaks)
         inverses[row], notes(row)[0] = LIMIT / peak, peak * (1 / LIMIT)
     for row in loop(0, rows):
@@ -82,6 +87,11 @@ def quantise_group(
         for block in loop(0, size, BLOCK):
             rounded = [multiply_add(group.load(block + i), inverses[row], ROUNDER).view(I32) for i in BLOCK_VECTORS]
             for offset, whole in zip(BLOCK_VECTORS, rounded, strict=True):
-                (quantised + row * quantised_bytes(depth) + start).store(block + offset, whole.to(I8))
-            totals += tree(Value.__add__, rounded)
-        notes(row).view(I32)[1] = (lane_sum(totals) << 10 >> 10) * -128  # the rounder's own bits are all above these
+                stored = whole + 128 if paired and offset == 0 else whole
+                (quantised + row * quantised_bytes(depth) + start).store(block + offset, stored.to(I8))
+            if paired:
+                first, second = (whole - filled(ROUNDER).view(I32) for whole in rounded[:2])
+                totals += first * (second + 128) + (rounded[2] + rounded[3] << 7)
+            else:
+                totals += tree(Value.__add__, rounded) << 7
+        notes(row).view(I32)[1] = 0 - lane_sum(totals)  # the rounders' own bits have overflowed

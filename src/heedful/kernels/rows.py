@@ -52,6 +52,7 @@ def normalise(
     norm: str,
     stores: bool,
     quantises: bool,
+    paired: bool = False,
 ) -> None:
     """A "layer" or "rms" norm, or "none", stored as floats, as bytes or both. `affine` is gains, then shifts."""
     depth, group = padded(width), Pointer.on_stack(ROWS_PER_TASK * GROUP)
@@ -85,7 +86,7 @@ def normalise(
                     if quantises:
                         group.store(row * GROUP + feature - start, y)
             if quantises:
-                quantise_group(group, count, start, depth, balance, quantised + top * quantised_bytes(depth))
+                quantise_group(group, count, start, depth, balance, quantised + top * quantised_bytes(depth), paired)
 
 
 @kernel

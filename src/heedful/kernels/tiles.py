@@ -1,4 +1,9 @@
-"""The inner loops of matrix products: a few rows times a few columns, with every sum in a register."""
+"""The inner loops of matrix products: a few rows times a few columns, with every sum in a register.
+
+A paired matrix uses Winograd's identity for half its features: x₁w₁ + x₂w₂ = (w₁ + x₂)(w₂ + x₁) - x₁x₂ - w₁w₂. The
+last two terms are known beforehand, so two additions replace a multiplication, and they run on otherwise idle pipes.
+The result is exact, but the numbers must have seven bits.
+"""
 
 from collections.abc import Iterator
 
@@ -6,23 +11,31 @@ from heedful.kernels.instruction_sets import target
 from heedful.kernels.language.control import cases, loop, subroutine, while_
 from heedful.kernels.language.values import (
     F32,
+    I8,
     I32,
     LANES,
     Bytes,
     Floats,
+    Index,
     Int,
     Pointer,
     Value,
     Variable,
     constant,
+    value,
 )
 from heedful.kernels.language.vectors import ceil_div, filled, minimum, multiply_add, select
-from heedful.kernels.quantising import GROUP, group_notes, quantised_bytes
+from heedful.kernels.quantising import BLOCK, GROUP, group_notes, quantised_bytes
 from heedful.kernels.team import LINE
 
 PANEL = 64  # a panel holds 64 columns of weights: four features of each column, then the next four
 QUAD = 4
 TOP_BITS = -0x7F7F7F80  # 0x80 in each byte
+
+
+def stored_depth(depth: int, paired: bool) -> int:
+    """A panel's bytes for each column. Each group of a paired one starts with what its columns' sums start from."""
+    return depth + paired * QUAD * ceil_div(depth, GROUP)
 
 
 def _registers_per_row(rows: int, most: int) -> int:
@@ -32,7 +45,9 @@ def _registers_per_row(rows: int, most: int) -> int:
 
 
 @subroutine
-def multiply_bytes(rows: Int, x: Bytes, panel: Bytes, out: Floats, ahead: Bytes, pace: Int, *, depth: int) -> None:
+def multiply_bytes(
+    rows: Int, x: Bytes, panel: Bytes, out: Floats, ahead: Bytes, pace: Int, *, depth: int, paired: bool
+) -> None:
     """`out[rows, PANEL]` = quantised rows times a panel. For each line read, `pace` more bytes `ahead` are fetched.
 
     All the rows use one group's weights before the next group's are touched, so memory is read at an even rate.
@@ -43,7 +58,9 @@ def multiply_bytes(rows: Int, x: Bytes, panel: Bytes, out: Floats, ahead: Bytes,
         for top in loop(0, rows, height):
             for count in cases(minimum(height, rows - top), range(1, tile_rows + 1)):
                 tile = [x + top * stride + row * stride for row in range(count)]
-                for sums, column in _group_sums(tile, start, depth, panel, ahead, fetched, pace):
+                for sums, column in (_paired_sums if paired else _group_sums)(
+                    tile, start, depth, panel, ahead, fetched, pace
+                ):
                     _add_scaled(sums, tile, start, depth, out + top * PANEL + column)
 
 
@@ -71,6 +88,42 @@ def _group_sums(
                 for weight, total in zip(weights, row_sums, strict=True):
                     total.set(isa.dot(total, weight, inputs))
         yield sums, column
+
+
+def _paired_sums(
+    rows: list[Pointer], start: Value, depth: int, panel: Pointer, ahead: Pointer, fetched: Variable, pace: Value
+) -> Iterator[tuple[list[list[Variable]], Value]]:
+    """As `_group_sums`, for a whole panel with VNNI. In each block, the first quarter is paired with the second."""
+    dot, group = target.get().dot, panel + (start + start // GROUP * QUAD) * PANEL
+
+    def weights(quad: Index) -> list[Value]:
+        for line in range(QUAD):
+            (ahead + fetched).prefetch(line * LINE)
+        fetched.set(fetched + QUAD * pace)
+        return [(group + quad * (QUAD * PANEL)).view(I32).load(column) for column in range(0, PANEL, LANES)]
+
+    def inputs(row: Pointer, feature: Value) -> Value:
+        return (row + start + feature).view(I32)[0].to(I32).splat()
+
+    def added(first: Value, second: Value) -> Value:
+        return (first.view(I8) + second.view(I8)).view(I32)
+
+    terms = weights(0)
+    sums = [[Variable(term + group_notes(row, start, depth).view(I32)[1]) for term in terms] for row in rows]
+    for quad in loop(0, minimum(depth - start, GROUP) // QUAD, 4):
+        feature = quad // LANES * BLOCK + quad % LANES
+        pairs = list(zip(weights(quad + 1), weights(quad + 2), strict=True))
+        for row, row_sums in zip(rows, sums, strict=True):
+            x1, x2 = inputs(row, feature), inputs(row, feature + LANES)
+            for (w1, w2), total in zip(pairs, row_sums, strict=True):
+                total.set(dot(total, added(w1, x2), added(w2, x1)))
+        for quarter in (2, 3):
+            plain = weights(quad + (quarter + 1))
+            for row, row_sums in zip(rows, sums, strict=True):
+                x = inputs(row, feature + quarter * LANES)
+                for weight, total in zip(plain, row_sums, strict=True):
+                    total.set(dot(total, weight, x))
+    yield sums, value(0)
 
 
 def _add_scaled(sums: list[list[Variable]], rows: list[Pointer], start: Value, depth: int, out: Pointer) -> None:

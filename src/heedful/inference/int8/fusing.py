@@ -82,6 +82,7 @@ class Fusion:
                 normalise(
                     rows=self.rows, width=source.width, x=self.floats[source], balance=matrix.balance,
                     quantised=self._bytes_for(symbol), norm="none", stores=False, quantises=True,
+                    paired=matrix.shape.paired,
                 )
             )  # fmt: skip
         x = self.floats[source] if matrix.shape.precise else self.quantised[symbol]
@@ -107,6 +108,7 @@ class Fusion:
                 affine=norm.affine, out=self._result(symbol) if stores else None,
                 balance=matrix and matrix.balance, quantised=reader and self._bytes_for(reader),
                 norm=norm.kind, stores=stores, quantises=reader is not None,
+                paired=bool(matrix and matrix.shape.paired),
             )
         )  # fmt: skip
 

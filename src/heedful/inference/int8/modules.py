@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from heedful.blocks.cache import Cache, Slots
 from heedful.blocks.context import Context
-from heedful.blocks.layout import Layout
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.leaves import Embedding
 from heedful.inference.int8.leaves import Int8Heads
 from heedful.inference.int8.replaying import Replay
 
@@ -18,8 +20,19 @@ def _fresh_slots(layout: Layout) -> Slots:
     return slots
 
 
+class SharedEmbedding(Embedding):
+    """The float table itself. NumPy reads a few rows in a fraction of torch's time."""
+
+    def __init__(self, table: Embedding) -> None:
+        nn.Module.__init__(self)
+        self.weight = nn.Parameter(table.weight.detach(), requires_grad=False)
+
+    def forward(self, ids: Integers) -> Tensor:
+        return torch.from_numpy(self.weight.numpy().take(ids, 0))
+
+
 class ReplayedLeaf(nn.Module):
-    """A linear layer, norm or activation on its own."""
+    """A linear layer, norm, activation or label head on its own."""
 
     def __init__(self, leaf: nn.Module) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """All of a network's matrices in one block of memory, in the order in which a pass reads them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +18,7 @@ SPARSE_FROM = 2048  # units of a ReLU layer
 class Unpacked:
     """A matrix's float weights, and what is known of its place in the network."""
 
+    name: str
     weight: Tensor
     bias: Tensor | None
     factor: float = 1.0
@@ -27,7 +29,8 @@ class Unpacked:
 
 
 class Packing:
-    def __init__(self) -> None:
+    def __init__(self, paired: bool) -> None:
+        self.paired = paired
         self.matrices: dict[Int8Linear, Unpacked] = {}
 
     def add(self, unpacked: Unpacked, precise: bool) -> Int8Linear:
@@ -57,7 +60,8 @@ class Packing:
 
     def shape_of(self, leaf: Int8Linear) -> Shape:
         gated, sparse = self.matrices[leaf].gated, self.matrices[leaf].sparse and not leaf.precise
-        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise, sparse)
+        paired = self.paired and not (sparse or leaf.precise)
+        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise, sparse, paired)
 
     @property
     def bytes(self) -> int:
@@ -69,10 +73,11 @@ class Packing:
             leaf.matrix = Matrix(self.shape_of(leaf), memory[start:])
             start += leaf.matrix.shape.bytes
 
-    def pack(self) -> None:
+    def pack(self, measured: Mapping[str, Expectation]) -> None:
         for leaf, unpacked in self.matrices.items():
             # Softmax ignores what all the scores share, and without it they round far better.
             centred = unpacked.scores_vocabulary
-            leaf.matrix.pack(unpacked.weight, unpacked.bias, unpacked.inputs, unpacked.factor, centred)
+            inputs = unpacked.inputs if unpacked.sparse else measured.get(unpacked.name, unpacked.inputs)
+            leaf.matrix.pack(unpacked.weight, unpacked.bias, inputs, unpacked.factor, centred)
             if unpacked.scores_vocabulary:
                 leaf.matrix.biases[leaf.outputs :] = -np.inf
