@@ -23,17 +23,17 @@ class TranslateObjective:
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Pair], smoothing: float) -> None:
         config, decoding = checkpoint.network.config, checkpoint.decoding
         self.checkpoint, self.smoothing = checkpoint, smoothing
-        sources = Tokens.encoded(checkpoint.tokenizer.encode, [decoding.prefix + pair.source for pair in examples])
-        targets = Tokens.encoded(checkpoint.target_tokenizer.encode, [pair.target for pair in examples])
-        if decoding.forced_first is not None:
-            targets, _ = targets.framed([decoding.forced_first], [])
-        fits = (sources.layout.lengths <= config.input_limit) & (targets.layout.lengths < config.output_limit)
-        kept = np.flatnonzero(fits)
+        self.sources = Tokens.encoded(checkpoint.tokenizer.encode, (decoding.prefix + pair.source for pair in examples))
+        self.targets = Tokens.encoded(checkpoint.target_tokenizer.encode, (pair.target for pair in examples))
+        self.forced = [] if decoding.forced_first is None else [decoding.forced_first]
+        read, written = self.sources.layout.lengths, self.targets.layout.lengths + len(self.forced)
+        self.kept = np.flatnonzero((read <= config.input_limit) & (written < config.output_limit))
         reason = f"longer than the model's {config.input_limit} source or {config.output_limit - 1} target tokens"
-        self.left_out = {} if fits.all() else {reason: len(fits) - len(kept)}
-        self.sources, self.targets = sources.select(kept), targets.select(kept)
-        self.sizes = np.stack([self.targets.layout.lengths, self.sources.layout.lengths], 1) + 1
-        self.shown = examples[int(np.abs(sources.layout.lengths - _SAMPLE_TOKENS).argmin())].source
+        self.left_out = {reason: len(read) - len(self.kept)} if len(self.kept) < len(read) else {}
+        self.sizes = np.stack([written, read], 1)[self.kept] + 1
+        self.counts = self.sizes[:, 0]
+        self.corpora = np.fromiter((pair.corpus for pair in examples), np.int64)[self.kept]
+        self.shown = examples[int(np.abs(read - _SAMPLE_TOKENS).argmin())].source
 
     def loss(self, network: Network, rows: Integers) -> torch.Tensor:
         assert isinstance(network, Writer)
@@ -53,6 +53,7 @@ class TranslateObjective:
         return f"{self.shown} → {result.text}"
 
     def _states_and_targets(self, network: Writer, rows: Integers) -> tuple[torch.Tensor, Integers]:
-        targets, config = self.targets.select(rows), network.config
-        fed, predicted = targets.framed([config.start], [])[0], targets.framed([], config.ends[:1])[0]
-        return network(fed, self.sources.select(rows)), predicted.ids
+        targets, config = self.targets.select(self.kept[rows]), network.config
+        fed, _ = targets.framed([config.start, *self.forced], [])
+        predicted, _ = targets.framed(self.forced, config.ends[:1])
+        return network(fed, self.sources.select(self.kept[rows])), predicted.ids
