@@ -59,6 +59,7 @@ class Model:
         self.name, self._ready, self.original = name, ready, original
         self.task, self.labels, self.languages = about.task, about.labels, about.languages
         self.training = about.training
+        self.prefix, self.has_chat_template = about.decoding.prefix, about.chat_template is not None
 
     @classmethod
     def of(cls, checkpoint: Checkpoint, precision: str = "auto", device: str = "auto") -> Self:

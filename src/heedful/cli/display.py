@@ -12,9 +12,11 @@ _ROWS_SHOWN, _LEFT_OUT_SHOWN = 50, 5
 def show_scores(scores: Mapping[str, Any]) -> None:
     """Single figures first, then a table for each that has parts, such as scores by label."""
     single = {name: value for name, value in scores.items() if not isinstance(value, Mapping | list)}
+    baseline = single.pop("majority_baseline", None)
     width = max(map(len, single))
     for name, value in single.items():
-        print(f"{name:<{width}}  {_cell(value)}")
+        beside = f"  (majority baseline {_cell(baseline)})" if baseline and name.endswith("accuracy") else ""
+        print(f"{name:<{width}}  {_cell(value)}{beside}")
     for name, value in scores.items():
         if name not in single and value:
             lines = aligned(_rows(value))
@@ -42,14 +44,14 @@ def _rows(parts: Mapping[str, Any] | list[Any]) -> list[Sequence[Any]]:
 
 
 def aligned(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Lines with the first column set left and the others right."""
-    cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = []
-    for first, *others in cells:
-        padded = [" " * (width - cell_len(cell)) + cell for cell, width in zip(others, widths[1:], strict=True)]
-        lines.append("  ".join([first + " " * (widths[0] - cell_len(first)), *padded]).rstrip())
-    return lines
+    """Lines with the first column and those of words set left, and the others right."""
+    columns = []
+    for number, values in enumerate(zip(*rows, strict=True)):
+        cells = list(map(_cell, values))
+        width, left = max(map(cell_len, cells)), number == 0 or all(cell[:1].isalpha() for cell in cells)
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([cell + gap if left else gap + cell for cell, gap in zip(cells, gaps, strict=True)])
+    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
 
 
 def _cell(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -119,20 +118,25 @@ def translate(
 ) -> None:
     """Translate texts, a page or subtitles, sentence by sentence."""
     from heedful.cli.documents import Document, format_of, is_document
+    from heedful.cli.pipeline import Pipeline
 
-    kind = format or (None if raw else format_of(source))
+    by_suffix = format is None and not raw
+    kind = format_of(source) if by_suffix else format
     work = (
         Document(source, output, as_json)
         if not texts and column is None and is_document(source, kind)
-        else _pipeline("translate", texts, source, column, output, as_json)
+        else Pipeline("translate", texts or [], source, column, output, as_json, by_suffix)
     )
     loaded = load(model, "translate", precision, device, threads, revision)
     from heedful.tasks.translate.glossary import Glossary
 
     terms = glossary and Glossary.of(glossary, loaded.languages)  # read once, not for each chunk
-    work.run(
-        partial(loaded.translate, beam=beam, prefix=prefix, raw=raw, max_tokens=max_tokens, format=kind, glossary=terms)
-    )
+    options: dict[str, Any] = {"beam": beam, "prefix": prefix, "raw": raw, "max_tokens": max_tokens, "glossary": terms}
+
+    def predict(chunk: list[str], format: str | None = kind) -> list[Any]:
+        return loaded.translate(chunk, format=format, **options)
+
+    work.run(predict)
 
 
 def _pipeline(

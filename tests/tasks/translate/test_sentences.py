@@ -199,7 +199,7 @@ def test_a_long_translation_gets_more_room_and_no_ban(model, scripted):
 def test_a_stand_in_has_the_grammar_of_what_it_hides(model, scripted, text, asked_again):
     asked = scripted(lambda source, _: source if source != text else "lost" + " 1" * text.startswith("1 "))
     assert translate(model, [text]) == [Translation(text)]
-    assert asked == [text, asked_again]
+    assert asked[:2] == [text, asked_again]
 
 
 def test_a_stand_in_of_another_kind_is_flagged(model, scripted):

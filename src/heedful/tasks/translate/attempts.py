@@ -34,25 +34,23 @@ class Translator:
     prefix: str
     max_tokens: int
 
-    def translate(self, sentences: Sequence[str]) -> Rounds[list[Translation]]:
-        """Each whole. One that does not fit the model is not translated."""
-        sources = encode_sources(self.checkpoint, sentences, self.prefix)
+    def once(self, sentences: Sequence[str], strict: bool) -> Rounds[dict[str, Translation]]:
+        """Those that fit the model, each whole and with no second try."""
+        sources = zip(sentences, encode_sources(self.checkpoint, sentences, self.prefix), strict=True)
         limit = self.checkpoint.network.config.input_limit
-        attempts = [Attempt(*each) for each in zip(sentences, sources, strict=True) if len(each[1]) <= limit]
-        results = dict(zip((each.sentence for each in attempts), (yield from self.attempt(attempts)), strict=True))
-        return [results.get(sentence) or Translation(sentence, [UNTRANSLATED]) for sentence in sentences]
+        attempts = [Attempt(sentence, source, strict=strict) for sentence, source in sources if len(source) <= limit]
+        return dict(zip((each.sentence for each in attempts), (yield from self._run(attempts)), strict=True))
 
     def attempt(self, attempts: Sequence[Attempt]) -> Rounds[list[Translation]]:
         """Too long an output gets more room. Only an empty or looping one gets a ban, which can forbid a right one."""
         results = [Translation()] * len(attempts)
         pending = dict(enumerate(attempts))
         while pending:
-            outputs = yield [self._request(each) for each in pending.values()]
-            texts = self.checkpoint.target_tokenizer.decode([output.tokens for output in outputs])
+            found = yield from self._run(list(pending.values()))
             again = {}
-            for (index, each), text, output in zip(pending.items(), texts, outputs, strict=True):
-                results[index] = self._review(each.sentence, text, output)
-                if not (flags := results[index].flags) or each.strict:
+            for (index, each), result in zip(pending.items(), found, strict=True):
+                results[index] = result
+                if not (flags := result.flags) or each.strict:
                     continue
                 if LOOP in flags or UNTRANSLATED in flags:
                     again[index] = each._replace(growth=max(each.growth, 3), strict=True)
@@ -60,6 +58,11 @@ class Translator:
                     again[index] = each._replace(growth=4, strict=each.growth > 2)
             pending = again
         return results
+
+    def _run(self, attempts: Sequence[Attempt]) -> Rounds[list[Translation]]:
+        outputs = (yield list(map(self._request, attempts))) if attempts else []
+        texts = self.checkpoint.target_tokenizer.decode([output.tokens for output in outputs])
+        return list(map(self._review, [each.sentence for each in attempts], texts, outputs))
 
     def _limit(self, attempt: Attempt) -> int:
         return min(attempt.growth * (len(attempt.source) + 6), self.max_tokens)

@@ -25,6 +25,7 @@ def in_usual_case(sentence: str, tokenizer: Tokenizer) -> str:
     """Each word in the case that the model knows best, which is the one that takes the fewest tokens."""
     if _ORDINARY.search(sentence) or not ((shouted := is_shouted(sentence)) or _is_title(sentence)):
         return sentence
+    first = True
 
     def usual(match: regex.Match[str]) -> str:
         nonlocal first
@@ -37,7 +38,7 @@ def in_usual_case(sentence: str, tokenizer: Tokenizer) -> str:
         sizes = list(map(len, tokenizer.encode_words(forms)))
         return forms[sizes.index(min(sizes))]
 
-    first, parts = True, split_at_literals(sentence)
+    parts = split_at_literals(sentence)
     parts[::2] = [_WORD.sub(usual, words) for words in parts[::2]]
     return "".join(parts)
 

@@ -26,7 +26,11 @@ _VERBATIM = re.compile(
     """,
     re.VERBOSE,
 )
-_SIGN_OF_VERBATIM = re.compile(r"[@{%/\\<$#_\U0001F000-\U0010FFFD\u2600-\u27BF]|\.[a-z]|\(\)|--|\d[A-Z]|[A-Z]-\d")
+_SIGN_OF_VERBATIM = re.compile(  # one class of characters first, for which the search is fastest
+    r"[-.(0-9@{%/\\<$#_\U0001F000-\U0010FFFD\u2600-\u27BF]"
+    r"(?:(?<![-.(0-9])|(?<=-)[-\d]|(?<=\.)[a-z]|(?<=\()\)|(?<=\d)[A-Z])"
+)
+_PLAIN_START = re.compile("[A-Za-z]+ ")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _DIGIT = re.compile(r"\d")
 _MINUS = r"(?<![^\s(])[-−]"
@@ -53,7 +57,7 @@ _GROUPING_SPACE = re.compile(r"(?<=\d)[ \xa0\u202f\u2009'’](?=\d{3}(?!\d))")
 
 def has_words(text: str) -> bool:
     """Whether there is anything to translate."""
-    return any(map(str.isalpha, _split(text)[1]))
+    return bool(_PLAIN_START.match(text)) or any(map(str.isalpha, _split(text)[1]))
 
 
 def missing_literals(source: str, output: str) -> list[str]:

@@ -13,7 +13,15 @@ def loops(source: str, output: str) -> bool:
     """A source that repeats itself excuses its translation, but a row of dots or spaces excuses no words."""
     if _repeats_words(output):
         return not (_repeats_words(source) or any(map(_WORD.search, _STUTTER.findall(source))))
-    return bool(_STUTTER.search(output)) and not (_STUTTER.search(" ".join(source.split())) or _repeats_words(source))
+    return _stutters(output) and not (_STUTTER.search(" ".join(source.split())) or _repeats_words(source))
+
+
+def _stutters(text: str) -> bool:
+    """The pattern is slow. It can match only where the text, moved along by one repeat, equals itself for five."""
+    letters = text.encode("utf-32-le", "replace")[::4]
+    number, size = int.from_bytes(letters), len(letters)
+    likely = any(bytes(5 * step) in (number ^ number >> 8 * step).to_bytes(size) for step in range(1, 9))
+    return likely and _STUTTER.search(text) is not None
 
 
 def _repeats_words(text: str) -> bool:

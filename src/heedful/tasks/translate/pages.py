@@ -15,10 +15,11 @@ from heedful.tasks.translate.passages import Passage, Translate
 from heedful.tasks.translate.rounds import Rounds
 
 _BLOCKS = frozenset(
-    """address article aside base blockquote body button caption center col colgroup datalist dd details dialog
-    dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header hgroup hr
-    html iframe label legend li link main menu meta nav noembed noframes noscript ol optgroup option p pre section
-    select summary table tbody td template textarea tfoot th thead title tr ul xmp br audio video canvas object""".split()
+    """address article aside base blockquote body button caption center col colgroup datalist dd details
+    dialog dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header
+    hgroup hr html iframe label legend li link main menu meta nav noembed noframes noscript ol optgroup
+    option p pre section select summary table tbody td template textarea tfoot th thead title tr ul xmp br
+    audio video canvas object""".split()
 )
 _VOID = frozenset("area base br col embed frame hr img input link meta param source track wbr".split())
 _KEPT = frozenset("code kbd samp var tt math script style pre textarea xmp svg iframe noembed noframes".split())
@@ -108,7 +109,7 @@ def _relabelled(items: Iterable[_Item], language: str | None) -> list[_Item]:
         if token.kind != "opens":
             continue
         own = token.attributes()
-        changes = {key: language or "" for key in ("lang", "xml:lang") if key in own and not kept}
+        changes: dict[str, str] = {key: language or "" for key in ("lang", "xml:lang") if key in own and not kept}
         if token.name == "html" and language and not kept:
             changes["lang"] = language
             if "dir" in own or language in _RIGHT_TO_LEFT:

@@ -56,7 +56,7 @@ class Stretch(NamedTuple):
     """A sentence, or what lies between two."""
 
     text: str
-    tags: tuple[Tag, ...]
+    tags: Sequence[Tag]  # a tuple, so that it can be a key
     is_sentence: bool
 
 

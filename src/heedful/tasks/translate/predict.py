@@ -79,8 +79,11 @@ def translating(
         marked = [text_passage(text) if has_markup(text) or ATOM.search(text) else text for text in texts]
         return (yield from _passages(translator, terms, marked))
     passages = partial(_passages, translator, terms, quote=True)
-    document = {"html": partial(translate_page, languages=languages), "markdown": translate_markdown}.get(format)
-    results = yield from together([(document or translate_subtitles)(text, passages) for text in texts])
+    if format == "html":
+        jobs = [translate_page(text, passages, languages) for text in texts]
+    else:
+        jobs = [(translate_markdown if format == "markdown" else translate_subtitles)(text, passages) for text in texts]
+    results = yield from together(jobs)
     return [Translation(result.text, list(dict.fromkeys(result.flags))) for result in results]
 
 

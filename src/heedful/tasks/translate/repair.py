@@ -10,7 +10,7 @@ from heedful.tasks.results import Translation
 from heedful.tasks.translate.attempts import Translator
 from heedful.tasks.translate.glossary import Glossary, Term, capitalised, occurrences
 from heedful.tasks.translate.literals import ATOM, has_words, literal_spans, may_be_in_words, missing_literals
-from heedful.tasks.translate.rounds import Rounds
+from heedful.tasks.translate.rounds import Rounds, together
 from heedful.tasks.translate.stand_ins import Fixed, masked
 
 IN_PIECES = "translated in pieces"
@@ -62,17 +62,28 @@ def repaired(
             best[sentence] = Translation(result.text, result.flags + [f"missing {each}" for each in lost])
         elif lost or (terms and result.flags):
             broken.append(_Broken.of(sentence, terms, lost))
-    waiting = [each for each in broken if any(map(has_words, each.words()))]
-    for surest in (False, True):
-        masks = [masked(each.sentence, each.hidden(), surest) for each in waiting]
-        results = yield from translator.translate([mask.text for mask in masks])
-        for each, mask, result in zip(waiting, masks, results, strict=True):
-            text = None if result.flags else mask.restored(result.text)
-            if text and not _missing(each.sentence, each.terms, text):
-                misfits = ATOM.sub("markup", ", ".join(mask.misfits))
-                best[each.sentence] = Translation(text, [f"grammar may not fit {misfits}"] if misfits else [])
-        waiting = [each for each in waiting if each.sentence not in best]
-    return best | (yield from _in_pieces([each for each in broken if each.sentence not in best], translate))
+    best |= yield from _with_stand_ins(translator, broken, surest=False)
+    # The last two remedies share a round, since one of few sentences takes nearly as long as one of many.
+    broken = [each for each in broken if each.sentence not in best]
+    whole, pieces = yield from together(
+        [_with_stand_ins(translator, broken, surest=True), _in_pieces(broken, translate)]
+    )
+    return best | pieces | whole
+
+
+def _with_stand_ins(translator: Translator, broken: list[_Broken], surest: bool) -> Rounds[dict[str, Translation]]:
+    masks = [
+        (each, masked(each.sentence, each.hidden(), surest)) for each in broken if any(map(has_words, each.words()))
+    ]
+    results = yield from translator.once(list(dict.fromkeys(mask.text for _, mask in masks)), strict=surest)
+    mended = {}
+    for each, mask in masks:
+        result = results.get(mask.text)
+        text = mask.restored(result.text) if result and not result.flags else None
+        if text and not _missing(each.sentence, each.terms, text):
+            misfits = ATOM.sub("markup", ", ".join(mask.misfits))
+            mended[each.sentence] = Translation(text, [f"grammar may not fit {misfits}"] if misfits else [])
+    return mended
 
 
 def _missing(sentence: str, terms: list[Term], output: str) -> list[str]:
