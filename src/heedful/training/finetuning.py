@@ -52,7 +52,7 @@ def from_model(
     if not able and (task.writes or not isinstance(base.network, Encoder | Labeller)):
         kind = f"a model to {base.task}" if base.task else "an encoder, which can learn to tag or classify"
         raise HeedfulError(f"Cannot learn to {task.name} from {name}: it is {kind}.")
-    notes = _check_vocabulary(task, examples, base, name) if task.writes else []
+    notes = check_vocabulary(task, examples, base, name) if task.writes else []
 
     corpus = work.tokens(base.tokenizer.size)
     head, gentleness, validations, frozen_layers = None, 1.0, 5, 0
@@ -110,7 +110,7 @@ def _frozen(name: str, weights: Tensor, layers: int) -> bool:
     return name.endswith("table.weight") and weights.numel() > _FROZEN_TABLE
 
 
-def _check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str) -> list[str]:
+def check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str) -> list[str]:
     """Stops if the model's tokens lose much of the texts, and returns notes if they lose a little."""
     examples = examples[:: -(-len(examples) // _MOST_CHECKED)]
     inputs, targets = [input_text(example) for example in examples], task.targets(examples)

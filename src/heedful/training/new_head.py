@@ -59,7 +59,7 @@ class NewHead:
         """The seconds that must be kept for the end of the run. With few left, the second fit is given up."""
         self.refits &= self.reading + self.fitting < _REFIT_SHARE * seconds_left
         passes = _VALIDATION_PASSES * valid.sizes.sum() / max(self.objective.sizes.sum(), 1)
-        return self.packing + (passes + self.refits) * self.reading + (1 + self.refits) * self.fitting
+        return self.packing + (passes + self.refits) * self.reading + 2 * self.refits * self.fitting
 
     def settle(
         self, tuned: Checkpoint, history: History, valid: LabelObjective, held_out: bool, progress: Progress
