@@ -18,7 +18,9 @@ from heedful.tasks.results import Classification
 Labels = Sequence[str]  # of one text
 
 
-def evaluate(checkpoint: Checkpoint, examples: Sequence[Labelled]) -> dict[str, Any]:
+def evaluate(
+    checkpoint: Checkpoint, examples: Sequence[Labelled], predictions: list[Any] | None = None
+) -> dict[str, Any]:
     """Where a text may have several labels, it counts as right for `accuracy` only if it gets exactly those."""
     if not examples:
         raise HeedfulError("there are no examples to evaluate on")
@@ -26,6 +28,8 @@ def evaluate(checkpoint: Checkpoint, examples: Sequence[Labelled]) -> dict[str, 
     read_as = match_labels(names, checkpoint.labels)
     gold = [sorted(read_as.get(label, label) for label in example.labels) for example in examples]
     results = classify(checkpoint, [example.text for example in examples])
+    if predictions is not None:
+        predictions += results
     predicted = [*map(chosen_labels, results)]
     outcomes = label_outcomes(gold, predicted)
     right = [wanted == sorted(given) for wanted, given in zip(gold, predicted, strict=True)]

@@ -1,6 +1,7 @@
 """Classifying texts."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from heedful.networks.building import Network
 from heedful.tasks.labelling import chances
 from heedful.tasks.results import Classification
 from heedful.tasks.windows import Floats, Windows, cut_windows, label_scores
+
+_TEXTS_AT_ONCE = 2048
 
 
 def classify(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Classification]:
@@ -36,7 +39,16 @@ def classifications(checkpoint: Checkpoint, scores: Floats) -> list[Classificati
 
 
 def read_texts(checkpoint: Checkpoint, texts: Iterable[str]) -> Windows:
-    return cut_windows(Tokens.encoded(checkpoint.tokenizer.encode, texts), checkpoint.network.config.input_limit)
+    """A part at a time, since a corpus may be too large for memory. No token's own place is kept."""
+    rest, counts = iter(texts), [np.zeros(0, np.int64)]
+
+    def windows(part: list[str]) -> Tokens:
+        cut = cut_windows(Tokens.of(checkpoint.tokenizer.encode(part)), checkpoint.network.config.input_limit)
+        counts.append(cut.counts)
+        return cut.tokens
+
+    tokens = Tokens.joined(map(windows, iter(lambda: list(islice(rest, _TEXTS_AT_ONCE)), [])))
+    return Windows(tokens, np.concatenate(counts), central=counts[0])
 
 
 def text_scores(network: Network, windows: Windows) -> Floats:

@@ -18,12 +18,16 @@ from heedful.text.tags import OUTSIDE, entity_spans, split_tag, to_iob2
 Sentences = Sequence[Sequence[str]]
 
 
-def evaluate(checkpoint: Checkpoint, examples: Sequence[Tagged]) -> dict[str, Any]:
+def evaluate(
+    checkpoint: Checkpoint, examples: Sequence[Tagged], predictions: list[Any] | None = None
+) -> dict[str, Any]:
     if not any(example.words for example in examples):
         raise HeedfulError("there are no examples to evaluate on")
     gold = Gold(checkpoint, examples, is_published(checkpoint))
     tags, logs = gold.words.predict(checkpoint.network)
     predicted = gold.as_given(tags)
+    if predictions is not None:
+        predictions += predicted
     outcomes = entity_outcomes(gold.tags, predicted)
     right_tags, given_tags = _all_tags(gold.tags), _all_tags(predicted)
     known = {split_tag(label)[1] for label in checkpoint.labels}

@@ -1,7 +1,9 @@
 """Training a tagger."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,32 +23,43 @@ from heedful.tasks.windows import Floats
 from heedful.text.tags import entity_spans
 
 _SAMPLE_WORDS = 14
+_EXAMPLES_AT_ONCE = 2048
+_WORDLESS = "it has no words that the model can read"
 
 
 class TagObjective:
     """A row is a sentence, or a window of a long one. A word's first piece carries its label, in one row only."""
 
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Tagged], smoothing: float = 0.0) -> None:
-        self.checkpoint, self.smoothing = checkpoint, smoothing
-        self.gold = Gold(checkpoint, examples, as_published=False)
-        words = self.gold.words
-        wordless = int((words.layout.lengths == 0).sum())
-        self.left_out = {"it has no words that the model can read": wordless} if wordless else {}
-
-        self.word_targets = np.array(self.gold.targets(), np.int64)
-        self.targets = Tokens(np.full(len(words.tokens.ids), -1), words.tokens.layout)
-        self.targets.ids[words.places] = self.word_targets
-        self.rows = np.unique(words.tokens.layout.rows[words.places])  # a window inside an endless word teaches nothing
-        self.sizes = words.tokens.layout.lengths[self.rows, None]
-        self.counts = np.add.reduceat(self.targets.ids >= 0, words.tokens.layout.starts[self.rows], dtype=np.int64)
+        self.checkpoint, self.examples, self.smoothing = checkpoint, examples, smoothing
+        self.left_out: dict[str, int] = {}
+        counts = array("q")
+        parts = (examples[start : start + _EXAMPLES_AT_ONCE] for start in range(0, len(examples), _EXAMPLES_AT_ONCE))
+        self.rows = Tokens.joined(self._rows(part, counts) for part in parts)
+        self.sizes, self.counts = self.rows.layout.lengths[:, None], np.array(counts)
 
         openings = (example for example in examples if entity_spans(example.tags[:_SAMPLE_WORDS]))
         self.shown = " ".join(next(openings, examples[0]).words[:_SAMPLE_WORDS]) if examples else ""
 
+    @cached_property
+    def gold(self) -> Gold:
+        """All words at once, which only a validation set is small enough for."""
+        return Gold(self.checkpoint, self.examples, as_published=False)
+
+    @cached_property
+    def word_targets(self) -> Integers:
+        return np.array(self.gold.targets(), np.int64)
+
+    def batch(self, rows: Integers) -> tuple[Tokens, Integers]:
+        """The tokens, and the label that each is to get, or -1."""
+        chosen = self.rows.select(rows)
+        ids, labels = np.divmod(chosen.ids, len(self.checkpoint.labels) + 1)
+        return Tokens(ids, chosen.layout), labels - 1
+
     def loss(self, network: Network, rows: Integers) -> Tensor:
-        scores = network(self.gold.words.tokens.select(self.rows[rows]))
-        targets = torch.as_tensor(self.targets.select(self.rows[rows]).ids, device=scores.device)
-        return label_loss(scores, targets, self.smoothing)
+        tokens, targets = self.batch(rows)
+        scores = network(tokens)
+        return label_loss(scores, torch.as_tensor(targets, device=scores.device), self.smoothing)
 
     def outputs(self, network: Network) -> Floats:
         return self.gold.words.scores(network)
@@ -65,3 +78,15 @@ class TagObjective:
         [result] = tag(replace(self.checkpoint, network=network), [self.shown])
         found = ", ".join(f"{entity.text} {entity.label}" for entity in result.entities)
         return f"{self.shown} → {found or 'no entities'}"
+
+    def _rows(self, examples: Sequence[Tagged], counts: "array[int]") -> Tokens:
+        """Each number holds a token and its label, so that one file can hold a corpus too large for memory."""
+        gold = Gold(self.checkpoint, examples, as_published=False)
+        tokens, places = gold.words.tokens, gold.words.places
+        if wordless := int((gold.words.layout.lengths == 0).sum()):
+            self.left_out[_WORDLESS] = self.left_out.get(_WORDLESS, 0) + wordless
+        numbers = tokens.ids * (len(self.checkpoint.labels) + 1)
+        numbers[places] += np.array(gold.targets(), np.int64) + 1
+        rows, words = np.unique(tokens.layout.rows[places], return_counts=True)  # not windows inside an endless word
+        counts.extend(words.tolist())
+        return Tokens(numbers, tokens.layout).select(rows)
