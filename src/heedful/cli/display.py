@@ -18,7 +18,7 @@ def show_scores(scores: Mapping[str, Any]) -> None:
         beside = f"  (majority baseline {_cell(baseline)})" if baseline and name.endswith("accuracy") else ""
         print(f"{name:<{width}}  {_cell(value)}{beside}")
     for name, value in scores.items():
-        if name not in single and value:
+        if isinstance(value, Mapping | list) and value:
             lines = aligned(_rows(value))
             section(name, shortened(lines, _ROWS_SHOWN) if isinstance(value, list) else lines)
 

@@ -252,3 +252,9 @@ def test_jobs_that_share_rounds_give_what_they_would_alone(model):
     texts = ["Pay 4,200.", "-----", "Raghav goes."]
     jobs = together([translating(model, [text]) for text in texts])
     assert run_rounds(model, jobs) == [translate(model, [text]) for text in texts]
+
+
+def test_an_output_that_rambles_to_its_limit_gets_the_ban_at_once(model, scripted):
+    rambling = " ".join(f"to school {letter}" for letter in "abcdefghijklmnop")
+    asked = scripted(lambda _, decoding: "banned" if decoding.no_repeat_ngram else rambling, cut=True)
+    assert translate(model, ["Delhi"]) == [Translation("banned")] and len(asked) == 2

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.inference.request import Output, Request
 from heedful.tasks.results import Translation
-from heedful.tasks.translate.loops import loops
+from heedful.tasks.translate.loops import loops, rambles
 from heedful.tasks.translate.rounds import Rounds
 from heedful.tasks.translate.segments import encode_sources
 
@@ -42,7 +43,7 @@ class Translator:
         return dict(zip((each.sentence for each in attempts), (yield from self._run(attempts)), strict=True))
 
     def attempt(self, attempts: Sequence[Attempt]) -> Rounds[list[Translation]]:
-        """Too long an output gets more room. Only an empty or looping one gets a ban, which can forbid a right one."""
+        """Too long an output gets more room. A ban can forbid a right one, so it is for the empty and repetitive."""
         results = [Translation()] * len(attempts)
         pending = dict(enumerate(attempts))
         while pending:
@@ -52,9 +53,10 @@ class Translator:
                 results[index] = result
                 if not (flags := result.flags) or each.strict:
                     continue
-                if LOOP in flags or UNTRANSLATED in flags:
+                at_limit = AT_LIMIT in flags and self._limit(each) < self.max_tokens
+                if LOOP in flags or UNTRANSLATED in flags or (at_limit and rambles(each.sentence, result.text)):
                     again[index] = each._replace(growth=max(each.growth, 3), strict=True)
-                elif AT_LIMIT in flags and self._limit(each) < self.max_tokens:
+                elif at_limit:
                     again[index] = each._replace(growth=4, strict=each.growth > 2)
             pending = again
         return results
@@ -91,11 +93,16 @@ class Translator:
             return Translation(sentence, [UNTRANSLATED])
         doubts = {
             AT_LIMIT: output.finish_reason == "length",
-            LOOP: loops(sentence, text),
+            LOOP: (len(output.tokens) < 16 or _has_pair_twice(output.tokens)) and loops(sentence, text),
             SHORT: len(output.request.source or ()) > 4 * len(output.tokens) + 16,
             UNWRITABLE: not self._unknown.isdisjoint(output.tokens),
         }
         return Translation(text, [flag for flag, raised in doubts.items() if raised])
+
+
+def _has_pair_twice(tokens: list[int]) -> bool:
+    """As a loop has. Most outputs do not, and this is far quicker than searching their words."""
+    return len(set(pairwise(tokens))) < len(tokens) - 1
 
 
 @lru_cache(1024)

@@ -1,12 +1,14 @@
 """Telling a translation that repeats itself from one that doubles a word, as many languages do."""
 
 import re
+from itertools import pairwise
 
 import regex
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _STUTTER = re.compile(r"(\D{1,8}?)\1{5}")  # inside a word, or of punctuation
 LONGEST_PHRASE = 32
+_RAMBLING = 0.2  # of the pairs of words have come before
 
 
 def loops(source: str, output: str) -> bool:
@@ -14,6 +16,16 @@ def loops(source: str, output: str) -> bool:
     if _repeats_words(output):
         return not (_repeats_words(source) or any(map(_WORD.search, _STUTTER.findall(source))))
     return _stutters(output) and not (_STUTTER.search(" ".join(source.split())) or _repeats_words(source))
+
+
+def rambles(source: str, output: str) -> bool:
+    """Whether it keeps returning to the same words, though never in an exact loop."""
+    return _repeated_share(output) > _repeated_share(source) + _RAMBLING
+
+
+def _repeated_share(text: str) -> float:
+    pairs = list(pairwise(_WORD.findall(text.lower())))
+    return 1 - len(set(pairs)) / len(pairs) if pairs else 0.0
 
 
 def _stutters(text: str) -> bool:

@@ -109,8 +109,10 @@ def _passages(
         translations |= yield from repaired(translator, whole, glossary, plainly)
         _finish(translator.checkpoint, translations, glossary)
 
-    results = {
-        index: translations[text] for index, text in enumerate(texts) if text in sources and text is passages[index]
+    results = {  # most texts are one plain sentence
+        index: translations[text]
+        for index, text in enumerate(passages)
+        if isinstance(text, str) and spans[index] == [(0, len(text))]
     }
     parts = {
         index: (passage, list(stretches(passage, spans[index])))
