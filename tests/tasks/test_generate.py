@@ -108,7 +108,7 @@ def test_a_prompt_may_be_token_ids_or_messages(model):
 
 def test_a_prompt_longer_than_the_context_is_flagged(model, capsys):
     fits, too_long = generate(model, [[5] * 96, [5] * 97], max_tokens=3)
-    assert not getattr(fits, "flags", []) and "97 tokens" in too_long.flags[0]
+    assert not fits.flags and "97 tokens" in too_long.flags[0]
     list(stream(model, [5] * 97, max_tokens=3))
     assert too_long.flags[0] in capsys.readouterr().err
     with pytest.raises(HeedfulError, match="must fit in 96"):

@@ -23,12 +23,7 @@ class Chance:
 
 
 @dataclass(frozen=True, slots=True)
-class FlaggedGeneration(Generation):
-    flags: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class ScoredGeneration(FlaggedGeneration):
+class ScoredGeneration(Generation):
     logprobs: list[Chance] = field(default_factory=list)
 
 

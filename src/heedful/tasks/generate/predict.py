@@ -10,7 +10,7 @@ from heedful.errors import HeedfulError
 from heedful.inference.request import Output, Request, check_decoding, check_whole
 from heedful.inference.scheduler import Scheduler
 from heedful.networks.writer import Writer
-from heedful.tasks.generate.chances import MOST_ALTERNATIVES, Chance, FlaggedGeneration, ScoredGeneration, chances
+from heedful.tasks.generate.chances import MOST_ALTERNATIVES, Chance, ScoredGeneration, chances
 from heedful.tasks.results import Generation
 from heedful.tasks.translate.rounds import Rounds, run_rounds
 from heedful.text.streaming import TextStream
@@ -94,8 +94,7 @@ class Continuation:
         if self.request.listener is None:
             self.pieces += map(self._text.push, output.tokens)
         self.pieces.append(self._text.finish())
-        fields = "".join(self.pieces), len(output.tokens), output.finish_reason
-        return FlaggedGeneration(*fields, self.flags) if self.flags else Generation(*fields)
+        return Generation("".join(self.pieces), len(output.tokens), output.finish_reason, self.flags)
 
     def finishing(self, output: Output) -> Rounds[Generation]:
         """`finish`, with any log-probabilities. The rounds ask for nothing, and only let other work in."""
