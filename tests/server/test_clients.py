@@ -85,7 +85,7 @@ def test_a_harness_gets_the_log_probabilities_of_its_token_ids(serving, models):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"presence_penalty": 0.5}, "presence_penalty"),
+        ({"presence_penalty": 0.5}, "presence_penalty: this server does not support it"),
         ({"logit_bias": {"5": 1}}, "logit_bias"),
         ({"suffix": "end"}, "suffix"),
         ({"best_of": 3}, "best_of"),
@@ -142,7 +142,19 @@ def test_a_translator_is_chosen_by_its_languages(serving, models):
         assert "Give its `source`" in server.http.post("/translate", json={"q": "a", "target": "hi"}).json()["error"]
 
 
-def test_hugging_face_classification(server, models):
+def test_the_servers_glossary_applies(serving, tmp_path):
+    (tmp_path / "terms.tsv").write_text("Raghav\tRAGHAV\n")
+    with serving(glossary=tmp_path / "terms.tsv") as server:
+        assert "RAGHAV" in LibreTranslateAPI(server.url).translate(TEXT, "en", "hi")
+
+
+@pytest.fixture
+def online(monkeypatch):
+    """The Hub's offline mode would keep its client even from loopback."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+
+
+def test_hugging_face_classification(server, models, online):
     client = InferenceClient(f"{server.url}/models/team/topics", token="unused")
     expected = models["team/topics"].classify(TEXT)
     found = client.text_classification(TEXT)
@@ -152,7 +164,7 @@ def test_hugging_face_classification(server, models):
     assert list(map(len, rows)) == [4, 0]
 
 
-def test_hugging_face_tagging(serving, models):
+def test_hugging_face_tagging(serving, models, online):
     text = "🙂 CAFÉ  Lumière ships to São Tomé"
     expected = models["names"].tag(text)
     with serving({"names": models["names"]}) as server:

@@ -41,6 +41,7 @@ def serve(
         str | None, Option(metavar="en,hi", help="The languages of a translator that does not record them.")
     ] = None,
     prefix: o.Prefix = None,
+    glossary: o.Glossary = None,
     precision: o.Precision = "auto",
     device: o.Device = "auto",
     threads: o.Threads = None,
@@ -50,7 +51,9 @@ def serve(
     from heedful.data.languages import language_pair
 
     origins = [origin.rstrip("/") for origin in allow_origin or ()]
-    settings = Settings(host, port, api_key, allow_host or (), origins, queue, language_pair(languages), prefix)
+    settings = Settings(
+        host, port, api_key, allow_host or (), origins, queue, language_pair(languages), prefix, glossary
+    )
     os.environ.setdefault(
         "TOKENIZERS_PARALLELISM", "false"
     )  # its threads would compete with the kernels' for the cores
@@ -66,6 +69,7 @@ def serve(
         if model.task == "translate" and not (model.languages or languages):
             print("  It does not record its languages, so it takes any. Name them with --languages.", file=sys.stderr)
     gc.freeze()
+    sys.setswitchinterval(0.0005)  # a step takes the GIL many times, and would wait 5 ms for each behind a long text
     print(f"Serving on {server.url} (the explorer; the API is described at /docs). Ctrl-C stops.", flush=True)
     server.run()
 

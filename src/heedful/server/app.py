@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -35,6 +35,12 @@ def create_app(service: Service) -> ASGIApp:
     routes = Routes(app)
     for dialect in (hugging_face, libretranslate, completions):
         dialect.add_routes(routes, service)
+
+    @app.get("/", status_code=307, response_class=RedirectResponse)
+    async def home() -> str:
+        """Leads a browser to the explorer."""
+        return "explore"
+
     app.include_router(explorer.router({name: served.model for name, served in service.models.items()}))
 
     @app.get("/health")
@@ -59,7 +65,9 @@ def create_app(service: Service) -> ASGIApp:
 async def _refuse(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     if isinstance(error, HTTPException):
-        return refusal(path, error.status_code, error.detail, error.headers)
+        of_two_routes = (path, error.status_code) == ("/", 405)  # Starlette names only the first one's methods
+        headers = {"Allow": "GET, HEAD, POST"} if of_two_routes else error.headers
+        return refusal(path, error.status_code, error.detail, headers)
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return refusal(path, 400, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.")

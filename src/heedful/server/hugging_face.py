@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from heedful.errors import HeedfulError
-from heedful.server.routes import MOST_TEXTS, Body, Routes
+from heedful.server.routes import MOST_TEXTS, Body, Routes, example, one_of
 from heedful.server.service import Served, Service
 from heedful.tasks.results import Classification, Tagging
 
@@ -23,6 +23,8 @@ class Parameters(Body):
 
 
 class LabellingRequest(Body):
+    model_config = example(inputs="Raghav loves his school in Delhi.")
+
     inputs: str | Annotated[list[str], Field(max_length=MOST_TEXTS)]
     parameters: Parameters | None = None
     options: dict[str, bool] | None = Field(None, description="Hints about caching and loading, which change nothing.")
@@ -47,7 +49,9 @@ _DEFAULTS = Parameters.model_validate({})
 
 
 def add_routes(routes: Routes, service: Service) -> None:
-    async def label(name: str, body: LabellingRequest) -> Answer:
+    names = one_of(served.name for served in service.offering("classify", "tag"))
+
+    async def label(name: Annotated[str, names], body: LabellingRequest) -> Answer:
         """Classify or tag texts. Labels come best first, in one list for each text."""
         return await _label(service.find(name, "classify", "tag"), body)
 

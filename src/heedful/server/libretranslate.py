@@ -8,18 +8,20 @@ from typing_extensions import TypedDict
 
 from heedful.data.languages import language_name
 from heedful.errors import HeedfulError
-from heedful.server.routes import MOST_TEXTS, Body, Routes
+from heedful.server.routes import MOST_TEXTS, Body, Routes, example
 from heedful.server.service import Served, Service
+from heedful.tasks.translate.glossary import Glossary
 from heedful.tasks.translate.predict import translating
 
 
 class TranslationRequest(Body):
     takes_forms = True
+    model_config = example(q="Raghav goes to school.", source="en", target="hi")
 
     q: str | Annotated[list[str], Field(max_length=MOST_TEXTS)]
     source: str = Field("auto", description="A language's code, or `auto` for the one that the model reads.")
     target: str
-    format: Literal["text", "html"] = "text"
+    format: Literal["text", "html", "markdown", "srt", "vtt"] = "text"
     alternatives: int = Field(0, ge=0, description="At most this many other translations; none is offered.")
     api_key: str | None = None
     model: str | None = Field(None, description="Chooses among translators that have the same languages.")
@@ -46,12 +48,17 @@ class Language(TypedDict):
 
 
 def add_routes(routes: Routes, service: Service) -> None:
+    settings = service.settings
+    terms, translators = settings.glossary, service.offering("translate")
+    glossaries = {served: Glossary.of(terms, served.languages) for served in translators if terms}
+
     async def translate(body: TranslationRequest) -> Translated:
         """Translate a text or a list of texts. `flags` is there if anything about a translation is doubtful."""
         served, texts = _choose(service, body), [body.q] if isinstance(body.q, str) else body.q
         served.admit(size := sum(map(len, texts)))
-        markup: dict = {} if body.format == "text" else {"format": body.format}
-        rounds = translating(served.model.checkpoint, texts, prefix=service.settings.prefix, **markup)
+        rounds = translating(
+            served.model.checkpoint, texts, prefix=settings.prefix, glossary=glossaries.get(served), format=body.format
+        )
         results = await served.drive(rounds, partial(served.prepare, size))
         columns: dict[str, list[object]] = {"translatedText": [result.text for result in results]}
         if any(result.flags for result in results):

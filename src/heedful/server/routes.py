@@ -1,10 +1,10 @@
 """A short path from a request's bytes to its endpoint. FastAPI's own would cost a classifier several percent."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, get_type_hints
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Path, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
@@ -68,6 +68,17 @@ class Routes:
                     answer = Response(to_json(answer), media_type="application/json")
                 return await answer(scope, _no_news, send)
         return await self.app(scope, _replay(body), send)
+
+
+def example(**fields: object) -> ConfigDict:
+    """A body for the documentation to offer. One made up from the schema would be refused."""
+    schema: dict[str, Any] = {"examples": [fields]}
+    return ConfigDict(json_schema_extra=schema)
+
+
+def one_of(names: Iterable[str]) -> Any:
+    """A path's parameter, for the documentation. Any other name is a 404."""
+    return Path(json_schema_extra={"enum": choices} if (choices := list(names)) else None)
 
 
 async def read_form(scope: Scope, body: bytes) -> dict[str, Any] | None:

@@ -90,6 +90,7 @@ class Service:
         self.settings, self.worker = settings, Worker()
         self.aside: Executor = ThreadPoolExecutor(SIDE_THREADS, "heedful-texts")
         self.models = {name: Served(name, model, self) for name, model in models.items()}
+        self._by_name = {served.model.name: served for served in self.models.values()} | self.models  # also as typed
         self.metrics = Metrics()
         for served in self.models.values():
             self.metrics.in_progress.labels(served.name).set_function(partial(getattr, served, "in_progress"))
@@ -99,7 +100,7 @@ class Service:
 
     def find(self, name: str | None, *tasks: str) -> Served:
         """A name is only ever a key of this table. It may be left out if just one model suits."""
-        served = self.models.get(name or "")
+        served = self._by_name.get(name or "")
         if served and served.task in tasks:
             return served
         suitable, purpose = self.offering(*tasks), " or ".join(tasks)

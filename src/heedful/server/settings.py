@@ -22,6 +22,7 @@ class Settings:
     queue: int = 256  # requests in progress, for each model
     languages: tuple[str, str] | None = None  # of translators that do not record theirs
     prefix: str | None = None  # before each sentence to translate
+    glossary: Path | None = None
 
     def __post_init__(self) -> None:
         if not self.api_key and not is_loopback(self.host):

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
@@ -17,7 +17,7 @@ from heedful.server.guard import FAILURE, log_failure
 from heedful.server.openai import answers
 from heedful.server.openai.answers import Answer, ChatChoice, ModelCard, ModelList, TextChoice, Usage
 from heedful.server.openai.requests import MOST_CHOICES, ChatRequest, CompletionRequest
-from heedful.server.routes import Routes
+from heedful.server.routes import Routes, one_of
 from heedful.server.service import Served, Service
 from heedful.tasks.generate.chances import ScoredGeneration
 from heedful.tasks.generate.predict import Continuation, GenerateOptions, Prompt, encode_prompts, generating, settings
@@ -62,7 +62,7 @@ def add_routes(routes: Routes, service: Service) -> None:
         return {"object": "list", "data": [card(served) for served in service.models.values()]}
 
     @routes.app.get("/v1/models/{name:path}", responses={"4XX": {"model": OpenAIRefusal}})
-    async def model(name: str) -> ModelCard:
+    async def model(name: Annotated[str, one_of(service.models)]) -> ModelCard:
         """One model."""
         if name not in service.models:
             raise HTTPException(404, f"This server has no model {name[:100]!r}.")

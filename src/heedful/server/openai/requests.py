@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic_core import PydanticCustomError
 
-from heedful.server.routes import Body
+from heedful.server.routes import Body, example
 from heedful.tasks.generate.chances import MOST_ALTERNATIVES
 
 MOST_CHOICES = 256  # prompts times `n`
+_LACKING = ("frequency_penalty", "presence_penalty", "logit_bias", "best_of", "suffix", "response_format", "tools")
 
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 Alternatives = Annotated[int, Field(ge=0, le=MOST_ALTERNATIVES)]
@@ -42,8 +44,18 @@ class Asking(Body):
     logit_bias: Annotated[dict[str, float], Field(max_length=0)] | None = None
     user: str | None = None
 
+    @field_validator(*_LACKING, mode="wrap", check_fields=False)
+    @classmethod
+    def _say_why(cls, value: object, check: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return check(value)
+        except ValidationError:
+            raise PydanticCustomError("lacking", "this server does not support it, so it must be left out") from None
+
 
 class CompletionRequest(Asking):
+    model_config = example(prompt="Raghav goes to", max_tokens=20)
+
     prompt: str | TokenIds | Annotated[list[str], Several] | Annotated[list[TokenIds], Several] | None
     echo: bool | None = None
     logprobs: Alternatives | None = None
@@ -83,6 +95,8 @@ class PlainText(Body):
 
 
 class ChatRequest(Asking):
+    model_config = example(messages=[{"role": "user", "content": "Where is Delhi?"}], max_completion_tokens=40)
+
     messages: list[Message] = Field(min_length=1, max_length=2048, fail_fast=True)
     max_completion_tokens: Count | None = None
     logprobs: bool | None = None
