@@ -11,6 +11,7 @@ from heedful.blocks.stack import Stack
 from heedful.networks.bridges import BRIDGES
 from heedful.networks.config import NetworkConfig
 from heedful.networks.encoders import Encoder
+from heedful.networks.grafted import GraftedEncoder
 from heedful.networks.writer import Writer
 
 
@@ -20,7 +21,7 @@ class EncoderDecoder(Writer):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__(config)
         source_width = config.reader.width
-        self.encoder = Encoder(config)
+        self.encoder = GraftedEncoder(config) if config.base else Encoder(config)
         self.bridge = BRIDGES[config.bridge](source_width, config.writer.width)
         self.inputs = Inputs(config.writer, "decoder", self.encoder.inputs.table if config.shared_embeddings else None)
         self.stack = Stack(config.writer, "decoder", True, source_width if config.bridge == "attention" else 0)

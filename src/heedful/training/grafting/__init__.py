@@ -1,0 +1,1 @@
+"""Building a translator on a pretrained multilingual encoder."""
