@@ -214,3 +214,11 @@ def test_webvtt(model, backwards):
     layout += "last cue\n00:09.000 --> 00:10.000\n{}\n"
     text = layout.format("tea &amp; milk.", "Go home.")
     assert translated(model, text, "vtt") == layout.format("MILK &amp; TEA.", "HOME GO.")
+
+
+def test_a_short_link_still_finds_its_address(model, backwards):
+    backwards()
+    text = "see [old men] or `[old men]`[^1]\n\n[Old men]: https://a.org\n"
+    assert translated(model, text, "markdown") == (
+        "`[old men]` OR [MEN OLD][old men] SEE[^1]\n\n[Old men]: https://a.org\n"
+    )

@@ -12,7 +12,7 @@ _MARKUP = re.compile(
       (?P<address>\]\((?:[^()\n]|\([^()\n]{0,500}\)){0,2000}+\)|\]\[[\w -]{0,80}\])
     | (?<![\w*\\/])(?P<mark>\*{1,3}|_|~~)(?![\s_])(?!(?P=mark))(?P<stressed>.{1,500}?)(?<![\s\\])(?P=mark)(?![\w*])
     | <(?P<closes>/?)(?P<name>\w{1,40})(?:[\s./:][^<>\n]{0,2000})?>
-    | \{\\[^{}\n]{0,200}\}  # a subtitle's position or style
+    | \[\^\w{1,40}\] | \{\\[^{}\n]{0,200}\}  # a footnote's mark; a subtitle's position or style
     """,
     re.VERBOSE,
 )
