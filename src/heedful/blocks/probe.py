@@ -9,7 +9,7 @@ from torch import Tensor
 class Place(NamedTuple):
     """One part of a network."""
 
-    stack: str  # "encoder" or "decoder"
+    stack: str  # "encoder", "decoder", or "base" for pretrained layers under an encoder
     layer: int
     kind: str  # "input", "self", "cross", "mlp", "recurrence", "bridge", "readout" or "output"
 
@@ -18,7 +18,8 @@ class Site(NamedTuple):
     """One tensor in a part of a network.
 
     `queries`, `keys`, `values` and `messages` are `[tokens, heads, head width]`; `scores` and `weights` are
-    `[rows, heads, queries, keys]`; `embeddings`, `positions`, `hidden`, `update` and `states` are `[tokens, width]`.
+    `[rows, heads, queries, keys]`. The rest are `[tokens, width]`: `embeddings` and `positions`, what a sublayer reads
+    as its `input`, an MLP's `hidden` features, the `update` that a sublayer adds, and the `states` after that.
     """
 
     stack: str

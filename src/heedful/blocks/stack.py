@@ -42,7 +42,7 @@ class Layer(nn.Module):
     def add_update(
         self, sublayer: SelfAttention | CrossAttention | MLP, norm: nn.Module, x: Tensor, context: Context
     ) -> Tensor:
-        update = sublayer(norm(x) if self.norm_first else x, context)
+        update = sublayer(context.see(sublayer.place, "input", norm(x) if self.norm_first else x), context)
         x = x + self.dropout(context.see(sublayer.place, "update", update))
         return context.see(sublayer.place, "states", x if self.norm_first else norm(x))
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from heedful.api.train import train
 from heedful.checkpoints.files import read_json
 from heedful.checkpoints.folder import TRAINING, check_destination, save
 from heedful.data.examples import Document, Labelled, Pair, Tagged
-from heedful.demo.attention import word_attention
+from heedful.demo.attention import attention_table
 from heedful.demo.grammar import RUNNING_EXAMPLE, Sentence, draw_corpus
 from heedful.errors import HeedfulError
 
 CORPUS_SIZES = (12_000, 200, 500)  # training, validation, held out
+PAGE = "explorer.html"
 _CORPUS_NAME = "the demo's synthetic sentences"  # in a model's training record, it marks a folder as the demo's
 _SETTINGS = {
     "vocabulary": 1024,
@@ -47,7 +49,7 @@ def _classified(model: Model) -> list[str]:
 
 def _translated(model: Model) -> list[str]:
     translation = model.translate(RUNNING_EXAMPLE).text
-    table = word_attention(model.original(), RUNNING_EXAMPLE, translation).table()
+    table = attention_table(model.trace(RUNNING_EXAMPLE, output=translation))
     return [translation, "", "Where the decoder looks as it writes each word (mean of the heads):", *table.splitlines()]
 
 
@@ -104,6 +106,8 @@ def run_demo(output: Path | None, precision: str = "auto", device: str = "auto",
     if output is not None:
         for lesson in LESSONS:
             _check_replaceable(output / lesson.task)
+        if (output / PAGE).exists() and not (output / LESSONS[-1].task).exists():
+            raise HeedfulError(f"{output / PAGE} is a file that the demo did not write; choose another folder")
     training, validation, held_out = draw_corpus(*CORPUS_SIZES)
     report = [
         f"Four models learnt from {len(training):,} synthetic sentences, written by a small grammar. They know only",
@@ -138,6 +142,10 @@ def run_demo(output: Path | None, precision: str = "auto", device: str = "auto",
         print(
             f'\nThe models are in {output}. Try:\n    heedful translate {translator} "Priya will sing a song in Pune."'
         )
+    page = (output or Path(tempfile.mkdtemp(prefix="heedful-demo-"))) / PAGE
+    model.name = "The demo's translator"
+    model.trace(RUNNING_EXAMPLE).save(page)
+    print(f"\nTo see inside the translator, open this page in a browser:\n    {page.resolve().as_uri()}")
 
 
 def _check_replaceable(folder: Path) -> None:

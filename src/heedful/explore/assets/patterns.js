@@ -1,0 +1,83 @@
+// The first view: who reads whom, in every layer and head.
+
+import { card, choose, download, fill, fixed, h, headGrid, note, roving, word } from "explorer/dom.js";
+import { paint } from "explorer/paint.js";
+import { live } from "explorer/source.js";
+import { heat, lines, linksOf, matrix } from "explorer/weights.js";
+
+export async function patterns(page) {
+  const { summary, state, set } = page;
+  const pattern = summary.patterns[state.pattern];
+  const pick = (index) => set({ pattern: index, layer: index === summary.opening.pattern ? summary.opening.layer : 0, head: null });
+  const controls = h(
+    ".row",
+    {},
+    summary.patterns.length > 1 && choose("Show", summary.patterns.map(({ title }) => title), state.pattern, pick),
+    choose("Between", ["words", "tokens"], +!state.words, (index) => set({ words: !index })),
+  );
+  const [all, one] = await Promise.all([pattern.heads * pattern.layers > 1 && page.part(overview), page.part(detail)]);
+  const aligned = summary.alignment && state.pattern === summary.opening.pattern && alignment(summary.alignment);
+  return [controls, h(".columns", {}, h("", {}, all, aligned), h(".grow", {}, one))];
+}
+
+async function overview({ summary, state, set, ask }) {
+  const pattern = summary.patterns[state.pattern];
+  const { weights } = await ask("sketches", state.pattern);
+  const cell = (layer, head) => {
+    const values = Float32Array.from(weights.row(layer, head), (level) => (level === 255 ? NaN : level / 254));
+    const title = `Layer ${layer}, ${head < pattern.heads ? `head ${head}` : "mean of the heads"}`;
+    const pressed = layer === state.layer && head === (state.head ?? pattern.heads);
+    const onclick = () => set({ layer, head: head < pattern.heads ? head : null });
+    const properties = { id: `head-${layer}-${head}`, title, "aria-label": title, "aria-pressed": pressed, onclick };
+    return h("button", properties, paint(values, weights.shape[3]));
+  };
+  const columns = pattern.heads + 1;
+  const grid = roving(headGrid(pattern, columns, Math.max(Math.min(24 / columns, 3.4), 1.5), cell), columns);
+  return card("All heads", note("Layers down, heads across."), h(".scroll", {}, grid));
+}
+
+async function detail({ summary, state, ask, attempt }) {
+  const pattern = summary.patterns[state.pattern];
+  const at = [state.pattern, state.layer, state.head ?? pattern.heads, +state.words];
+  const { weights } = await ask("matrix", ...at);
+  const [queries, keys] = [pattern.queries, pattern.keys].map((side) => {
+    const passage = summary.passages[side];
+    return state.words ? passage.words.map(([text]) => text) : passage.tokens;
+  });
+  const numbers = pattern.heads > 0;
+  const shown = numbers ? weights : { ...weights, values: weights.values.map((value) => 0.4 * value) };
+  const readout = h("p.readout", { "aria-live": "polite" }, h("span.soft", {}, "Each row reads the columns. Point at a cell."));
+  const [drawn, text] = [lines(linksOf(shown), queries, keys), h("")];
+  let shownRow;
+  const onpoint = (row, column) => {
+    const weight = weights.row(row)[column];
+    const verb = Number.isNaN(weight) ? " cannot read " : " reads ";
+    const amount = numbers && !Number.isNaN(weight) && [" with weight ", h("b", {}, fixed(weight, 4))];
+    fill(readout, h("b", {}, word(queries[row])), verb, h("b", {}, word(keys[column])), amount);
+    if (row === shownRow) return;
+    shownRow = row;
+    drawn.only(row);
+    if (keys.length > 80) fill(text, heat(weights.row(row), keys, numbers));
+  };
+  const width = Math.min(Math.max(document.body.clientWidth - (pattern.heads * pattern.layers > 1 ? 720 : 400), 300), 760);
+  const grid = matrix(shown, queries, keys, { width, numbers, onpoint });
+  grid.onpointerleave = () => drawn.only((shownRow = undefined));
+  const save = () => attempt(async () => download("attention.svg", (await ask("figure", ...at)).file, "image/svg+xml"));
+  const legend = h(
+    ".group.note",
+    {},
+    numbers && ["0", h(".scale"), "1"],
+    weights.values.some(Number.isNaN) && [h(".swatch.masked"), numbers ? "masked" : "out of reach"],
+    live && h("button", { onclick: save, style: "margin-left:1rem" }, "Save figure"),
+  );
+  const which = state.head === null ? `mean of ${pattern.heads} heads` : `head ${state.head}`;
+  const title = pattern.heads * pattern.layers > 1 ? `${pattern.title}: layer ${state.layer}, ${which}` : pattern.title;
+  const both = h(".columns", {}, h("", {}, h(".scroll", {}, grid), readout, legend), drawn);
+  return card(title, note(pattern.note), both, text);
+}
+
+function alignment({ source, target, links, layer }) {
+  const [left, right] = [target, source].map((words) => words.map(([text]) => text));
+  const drawn = lines(links.map(([from, to]) => [to, from, 0.7]), left, right);
+  return card("Word alignment", note(`Each word's strongest source, in layer ${layer}.`), drawn);
+}
