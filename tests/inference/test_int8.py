@@ -26,7 +26,7 @@ from heedful.kernels.instruction_sets import supported
 WIDE = replace(LLAMA, width=130, head_width=64, hidden=300, activation="silu", context=700, layers=1)
 SPARSE = replace(T5, width=100, hidden=SPARSE_FROM + 70, activation="relu", bias=True, context=700)
 LARGE = {"wide": writer("decoder", None, WIDE), "sparse": writer("decoder", None, SPARSE)}
-if "avx512-vnni" in supported():
+if "avx512-zen" in supported():
     LARGE["paired"] = LARGE["wide"]
 CONFIGS = WRITERS | LABELLERS | LARGE
 LENGTHS = [5, 1, 40, 17]
@@ -120,8 +120,18 @@ def test_only_the_product_after_a_wide_relu_is_sparse():
     assert (sparse("sparse"), sparse("wide"), sparse("decoder")) == (SPARSE.layers, 0, 0)
 
 
-def test_later_tokens_change_no_bit_of_earlier_ones():
-    network, [row] = networks("wide")[1], random_rows([50])
+@pytest.mark.skipif("paired" not in LARGE, reason="needs an AMD Zen 4 or later")
+@pytest.mark.parametrize("readout", ["mean", "last"])
+def test_attention_in_bfloat16_is_near_float_at_any_length(readout):
+    exact = random_network(replace(LABELLERS["mean"], encoder=WIDE, readout=readout))
+    tokens = Tokens.of(random_rows([*range(1, 36), 63, 200]))
+    states = [network.encoder(tokens).states for network in (exact, int8_copy(exact, ["*"], paired=True))]
+    assert 0 < ((states[0] - states[1]).norm(dim=1) / states[0].norm(dim=1)).max() < 0.03
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_later_tokens_change_no_bit_of_earlier_ones(name):
+    network, [row] = networks(name)[1], random_rows([50])
     assert torch.equal(network(Tokens.of([row]))[:23], network(Tokens.of([row[:23]])))
 
 
@@ -169,7 +179,7 @@ def test_the_number_of_threads_changes_no_bit(name, threads, monkeypatch):
 
 
 @pytest.mark.parametrize("isa", supported()[1:])
-@pytest.mark.parametrize("name", LARGE)
+@pytest.mark.parametrize("name", ["wide", "sparse"])
 def test_instruction_sets_agree(name, isa, monkeypatch):
     def run():
         network = int8_copy(networks(name)[0], ["*.out"])

@@ -159,13 +159,13 @@ def test_a_huge_feature_that_all_tokens_share_is_measured_and_taken_away(folder)
     assert is_int8(prepare(checkpoint, device="cpu"))
 
 
-@pytest.mark.skipif("avx512-vnni" not in supported(), reason="paired matrices need AVX-512 VNNI")
+@pytest.mark.skipif("avx512-zen" not in supported(), reason="paired matrices need an AMD Zen 4 or later")
 @pytest.mark.parametrize(
     ("name", "allowed", "paired"), [("gpt2", 1, True), ("gpt2", 0, False), ("marian", 1, True), ("bert-tag", 1, False)]
 )
 def test_only_a_model_with_precision_to_spare_is_paired(name, allowed, paired, cache, tmp_path, monkeypatch):
     publish(name, tmp_path / "model")
-    monkeypatch.setattr(precision, "pairing_pays", lambda: True)
+    monkeypatch.setenv("HEEDFUL_ISA", "avx512-zen")
     monkeypatch.setattr(precision, "WORTH_PAIRING", 0)
     monkeypatch.setattr(fidelity, "PAIRED_DIVERGENCE", allowed)
     monkeypatch.setattr(fidelity, "PAIRED_ERROR_PER_BIT", allowed)

@@ -17,6 +17,7 @@ from heedful.kernels.step import ROWS, Buffer
 @pytest.mark.parametrize(
     ("name", "present", "absent"),
     [
+        ("avx512-zen", "vpdpbusd", "vpmaddubsw"),
         ("avx512-vnni", "vpdpbusd", "vpmaddubsw"),
         ("avx-vnni", "{vex}", "zmm"),
         ("avx2", "vpmaddubsw", "vpdpbusd"),

@@ -87,7 +87,7 @@ def test_activations_match_torch(name):
     assert ((out - ACTIVATIONS[name](x.double())).abs() <= 3e-5 * x.abs().clamp(min=1)).all()
 
 
-needs_pairing = pytest.mark.skipif("avx512-vnni" not in supported(), reason="paired matrices need AVX-512 VNNI")
+needs_pairing = pytest.mark.skipif("avx512-zen" not in supported(), reason="paired matrices need an AMD Zen 4 or later")
 
 
 @needs_pairing

@@ -23,7 +23,7 @@ from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
 from heedful.inference.table_on_disk import TableOnDisk
 from heedful.kernels.compiler import cache_root, source_digest
-from heedful.kernels.instruction_sets import pairing_pays
+from heedful.kernels.instruction_sets import chosen
 from heedful.networks.building import Network, assemble
 
 MATRICES, FLOATS, RECORD = "matrices.bin", "floats.safetensors", "record.json"
@@ -82,7 +82,7 @@ class PackedCache:
     def _locate(self) -> Path:
         files = [file.resolve() for file in self.stored.weight_files]
         states = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
-        version = _digest(states, self.stored.outline.network.config, _code_digest(), pairing_pays())
+        version = _digest(states, self.stored.outline.network.config, _code_digest(), chosen().pairs)
         return cache_root() / "weights" / f"{_digest(files)}-{version}"
 
     def _evict(self) -> None:

@@ -15,7 +15,7 @@ from heedful.inference.calibration import measure_inputs
 from heedful.inference.fidelity import find_fault
 from heedful.inference.int8.copy import int8_copy
 from heedful.inference.packed_cache import PackedCache
-from heedful.kernels.instruction_sets import pairing_pays
+from heedful.kernels.instruction_sets import chosen
 from heedful.kernels.memory import release_freed_memory
 from heedful.networks.building import Network, assemble
 
@@ -85,7 +85,7 @@ def _checked_copy(checkpoint: Checkpoint) -> tuple[Network, str | None]:
         return int8_copy(checkpoint.network), None
     config, measured = checkpoint.network.config, measure_inputs(checkpoint)
     # An entity changes with any one of its tags, so a tagger has no precision to spare.
-    if pairing_pays() and config.reader.width >= WORTH_PAIRING and config.kind not in ("tagger", "encoder"):
+    if chosen().pairs and config.reader.width >= WORTH_PAIRING and config.kind not in ("tagger", "encoder"):
         copy = int8_copy(checkpoint.network, measured=measured, paired=True)
         if not find_fault(checkpoint, copy, paired=True):
             return copy, None

@@ -7,9 +7,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
+from llvmlite import ir
 
 from heedful.errors import HeedfulError
-from heedful.kernels.language.values import I8, I16, I32, Value, call, constant, vector_of
+from heedful.kernels.language.values import I8, I16, I32, LANES, Value, alike, builder, call, constant, vector_of
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,25 @@ class InstructionSet:
     dot: Callable[[Value, Value, Value], Value]  # sums, weights, inputs; four bytes to each lane
     unsigned_weights: bool = False  # whether `dot` takes weights as they are stored, 128 too high
     converts_halves: bool = True
+    pairs: bool = False  # whether it has `pair_dot`, and two vector pipes that add while the other two multiply
 
 
 def _vnni(sums: Value, weights: Value, inputs: Value) -> Value:
     return call(f"llvm.x86.avx512.vpdpbusd.{32 * sums.kind.count}", sums.kind, sums, weights, inputs)
+
+
+class _BrainFloat(ir.Type):  # llvmlite has no name for it
+    def _to_string(self) -> str:
+        return "bfloat"
+
+
+_PAIRS = vector_of(_BrainFloat(), 2 * LANES)
+
+
+def pair_dot(first: Value, second: Value, sums: Value) -> Value:
+    """`multiply_add`, where each lane of the factors holds two bfloat16 numbers."""
+    factors = (Value(builder().bitcast(x.raw, _PAIRS)) for x in alike(first, second))
+    return call("llvm.x86.avx512bf16.dpbf16ps.512", sums.kind, sums, *factors)
 
 
 def _avx2(sums: Value, weights: Value, inputs: Value) -> Value:
@@ -51,9 +67,11 @@ def _portable(sums: Value, weights: Value, inputs: Value) -> Value:
 
 _AVX2 = ("avx2", "fma", "f16c", "bmi", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
+_ZEN = (*_AVX512, "avx512bf16", "sse4a")  # only AMD has the last
 INSTRUCTION_SETS = {  # the fastest first
     isa.name: isa
     for isa in (
+        InstructionSet("avx512-zen", "x86_64", _ZEN, 16, 6, 4, _vnni, unsigned_weights=True, pairs=True),
         InstructionSet("avx512-vnni", "x86_64", _AVX512, 16, 6, 4, _vnni, unsigned_weights=True),
         InstructionSet("avx-vnni", "x86_64", (*_AVX2, "avxvnni"), 8, 6, 2, _vnni, unsigned_weights=True),
         InstructionSet("avx2", "x86_64", _AVX2, 8, 4, 2, _avx2),
@@ -77,11 +95,6 @@ def supported() -> tuple[str, ...]:
         return ("portable",)
     usable = (isa for isa in INSTRUCTION_SETS.values() if triple.startswith(isa.machine))
     return tuple(isa.name for isa in usable if all(features.get(feature) for feature in isa.features))
-
-
-def pairing_pays() -> bool:
-    """AMD's cores, the only ones with SSE4a, have two vector pipes that add while the other two multiply."""
-    return chosen().name == "avx512-vnni" and bool(llvm.get_host_cpu_features().get("sse4a"))
 
 
 def chosen() -> InstructionSet:

@@ -7,7 +7,7 @@ The result is exact, but the numbers must have seven bits.
 
 from collections.abc import Iterator
 
-from heedful.kernels.instruction_sets import target
+from heedful.kernels.instruction_sets import pair_dot, target
 from heedful.kernels.language.control import cases, loop, subroutine, while_
 from heedful.kernels.language.values import (
     F32,
@@ -148,8 +148,13 @@ def multiply_floats(
     vector_stride: Int,
     out: Floats,
     out_stride: Int,
+    *,
+    paired: bool = False,
 ) -> None:
-    """`out[rows, columns]` = x times a matrix, for at most a tile's rows. Columns come in whole vectors."""
+    """`out[rows, columns]` = x times a matrix, for at most a tile's rows. Columns come in whole vectors.
+
+    If `paired`, each float of x and of the matrix is two bfloat16 numbers, and `depth` counts the pairs.
+    """
     isa = target.get()
     most = max(1, isa.tile_registers * isa.lanes // LANES)
     widths = [width for width in (1, 2, 4) if width <= most]
@@ -167,7 +172,7 @@ def multiply_floats(
                     for row, row_sums in enumerate(sums):
                         factor = (x + row * x_stride)[feature]
                         for weight, total in zip(weights, row_sums, strict=True):
-                            total.set(multiply_add(factor, weight, total))
+                            total.set((pair_dot if paired else multiply_add)(factor, weight, total))
                 for row, row_sums in enumerate(sums):
                     for v, total in enumerate(row_sums):
                         (out + row * out_stride + column).store(v * LANES, total)

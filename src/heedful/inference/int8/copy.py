@@ -19,6 +19,7 @@ from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Norm
 from heedful.inference.int8.modules import ReplayedHeads, ReplayedLeaf, ReplayedStack, SharedEmbedding
 from heedful.inference.int8.packing import Packing, Unpacked
 from heedful.inference.int8.vocabulary import Int8VocabularyHead
+from heedful.kernels.instruction_sets import chosen
 from heedful.kernels.matrices import Expectation
 from heedful.kernels.memory import allocate, reuse_freed_arrays
 from heedful.kernels.self_test import check_kernels
@@ -39,8 +40,9 @@ def int8_copy(
     `packed` is a file that holds `packed_weights` of an earlier copy, made with the same arguments and the same
     `kernels.compiler.source_digest()`. The float matrices are then never read, and may be on the meta device.
     `measured` is what the matrices of those names usually read; without it, that is guessed from the norms' weights.
-    `paired` matrices are faster where `pairing_pays()`, and their rounding errors are nearly twice as large.
+    A `paired` copy needs an instruction set that `pairs`. It is faster, and its errors are nearly twice as large.
     """
+    assert chosen().pairs or not paired
     check_kernels(paired)
     reuse_freed_arrays()
     packing = Packing(paired)
@@ -99,5 +101,5 @@ def _leaf(name: str, module: nn.Module, precise: bool, packing: Packing) -> nn.M
         case Activation():
             return Int8Activation(module)
         case SelfHeads() | CrossHeads():
-            return Int8Heads(module)
+            return Int8Heads(module, packing.paired)
     return None

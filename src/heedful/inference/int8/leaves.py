@@ -8,6 +8,7 @@ from heedful.blocks.heads import CrossHeads, SelfHeads
 from heedful.blocks.leaves import Activation, Norm
 from heedful.inference.int8.tape import Symbol
 from heedful.kernels.attention.heads import HeadForm
+from heedful.kernels.language.values import LANES
 from heedful.kernels.matrices import Expectation, Matrix
 from heedful.kernels.quantising import padded
 
@@ -52,7 +53,7 @@ class Int8Activation(nn.Module):
 class Int8Heads(nn.Module):
     """Self-attention's heads, or cross-attention's."""
 
-    def __init__(self, heads: SelfHeads | CrossHeads) -> None:
+    def __init__(self, heads: SelfHeads | CrossHeads, paired: bool) -> None:
         super().__init__()
         config = heads.config
         self.config, self.place, self.crosses = config, heads.place, isinstance(heads, CrossHeads)
@@ -66,6 +67,7 @@ class Int8Heads(nn.Module):
             rotary=config.positions == "rotary" and not self.crosses,
             relative=self.relative is not None,
             causal=isinstance(heads, SelfHeads) and heads.causal,
+            paired=paired and config.head_width % (2 * LANES) == 0,
         )
 
     def remember(self, keys_values: Symbol, cache: object) -> None:

@@ -33,7 +33,7 @@ def suits(x: Tensor) -> bool:
 
 def instruction_set() -> InstructionSet:
     isa = chosen()
-    return AVX512_BF16 if isa is _AVX512 and _HAS_BF16 else isa
+    return AVX512_BF16 if isa.name.startswith("avx512") and _HAS_BF16 else isa
 
 
 def run(*steps: Step, scratch_floats: int = 0) -> None:
