@@ -2,7 +2,7 @@
 
 # Memory is counted above a process that has imported its dependencies, and `import heedful` defers them.
 import chardet  # noqa: F401
-import huggingface_hub  # noqa: F401
+import huggingface_hub.file_download  # noqa: F401 (the package itself defers all its modules)
 import jinja2  # noqa: F401
 import llvmlite.binding  # noqa: F401
 import regex  # noqa: F401
