@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
+from heedful.charts import ticks
 from heedful.compare import metrics
 from heedful.compare.bootstrap import resample
-from heedful.compare.charts import ticks
 from heedful.compare.exams import by_length
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from heedful.charts import Estimate
+
 Array = NDArray[Any]
 
 RESAMPLES = 1000
@@ -21,15 +23,6 @@ class Metric:
     score: Callable[[Array, Array], float]
     decimals: int = 3
     higher_is_better: bool = True
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A figure and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,16 @@ class Folder:
         with whole_file(self.model(contender, outcome.seed) / _OUTCOME) as stream:
             stream.write(json.dumps(asdict(outcome)))
 
+    def write_plots(self, drawn: dict[str, str]) -> None:
+        """Those that the last report had and this one lacks are removed. A user's own files stay."""
+        report = self.path / "report.html"
+        shown = report.read_text("utf-8", "replace") if report.is_file() else ""
+        for file in self.path.glob("plots/*.svg"):
+            if file.stem not in drawn and (old := file.read_text("utf-8", "replace").strip()) and old in shown:
+                file.unlink()
+        for name, drawing in drawn.items():
+            self.write(f"plots/{name}.svg", drawing)
+
     def write(self, name: str, text: str) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         with whole_file(self.path / name) as stream:

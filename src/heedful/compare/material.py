@@ -5,6 +5,7 @@ import os
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
@@ -28,21 +29,21 @@ _TRAINING_SEQUENCES, _VALIDATION_SEQUENCES, _TESTED_PER_LENGTH = 30_000, 200, 20
 class Material:
     task: str
     name: str
-    train: list[Any]
-    valid: list[Any]
-    test: list[Any]
+    train: Sequence[Any]
+    valid: Sequence[Any]
+    test: Sequence[Any]
     languages: tuple[str, str] | None = None
 
     def digest(self) -> str:
         digest = hashlib.sha256()
         for part in (self.train, self.valid, self.test):
-            for example in [len(part), *part]:
+            for example in chain([len(part)], part):
                 digest.update(ascii(example).encode())
         return digest.hexdigest()
 
     def leaked(self) -> int:
         """How many test inputs are also training inputs."""
-        known = set(map(input_key, self.train))
+        known = set(map(input_key, self.test)).intersection(map(input_key, self.train))
         return sum(input_key(example) in known for example in self.test)
 
 

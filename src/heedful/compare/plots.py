@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from heedful.compare.bootstrap import Estimate, Metric
-from heedful.compare.charts import Bar, Series, bar_chart, line_chart
+from heedful.charts import Bar, Estimate, Series, bar_chart, line_chart
+from heedful.compare.bootstrap import Metric
 from heedful.compare.exams import Exam
 from heedful.compare.results import Comparison, Standing
 from heedful.compare.step_times import LENGTHS, TOKENS
+from heedful.training.curves import metric_title
 
 
 def plots(comparison: Comparison, exam: Exam) -> dict[str, str]:
@@ -22,7 +23,7 @@ def plots(comparison: Comparison, exam: Exam) -> dict[str, str]:
             lines = {own.name: own.breakdowns_from_best[key] for own in standings}
             title, axis = f"The gap from {comparison.best}", f"difference in {metric.title}"
             drawn[f"by-{key}-gap"] = _breakdown(lines, title, about["axis"], axis)
-    measure = standings[0].curves[0][0]["metric"].replace("macro_f1", "macro-F1").replace("f1", "entity F1")
+    measure = metric_title(standings[0].curves[0][0]["metric"])
     drawn["curves-time"] = _curves(standings, "By time", "seconds", "seconds of training", measure)
     drawn["curves-steps"] = _curves(standings, "By steps", "step", "training steps", measure)
     drawn["cost-parameters"] = _cost(standings, "Size", "parameters", lambda own: own.parameters)
@@ -35,10 +36,6 @@ def plots(comparison: Comparison, exam: Exam) -> dict[str, str]:
     if any(standing.step_times for standing in standings):
         drawn |= _step_times(standings, comparison.setup.threads)
     return drawn
-
-
-def _exactly(value: float) -> Estimate:
-    return Estimate(value, value, value)
 
 
 def _axis(metric: Metric) -> str:
@@ -65,14 +62,19 @@ def _breakdown(lines: dict[str, dict[str, Estimate]], title: str, x_title: str, 
 
 def _curves(standings: list[Standing], title: str, x: str, axis: str, measure: str) -> str:
     series = [
-        Series(own.name, style, [[(point[x], _exactly(point["value"])) for point in curve] for curve in own.curves])
+        Series(
+            own.name, style, [[(point[x], Estimate.exactly(point["value"])) for point in curve] for curve in own.curves]
+        )
         for style, own in enumerate(standings)
     ]
     return line_chart(title, axis, f"validation {measure}", series)
 
 
 def _cost(standings: list[Standing], title: str, axis: str, figure: Callable[[Standing], float]) -> str:
-    bars = [Bar(own.name, style, _exactly(figure(own)), f"{figure(own):,.0f}") for style, own in enumerate(standings)]
+    bars = [
+        Bar(own.name, style, Estimate.exactly(figure(own)), f"{figure(own):,.0f}")
+        for style, own in enumerate(standings)
+    ]
     return bar_chart(title, axis, bars)
 
 
@@ -82,7 +84,7 @@ def _step_times(standings: list[Standing], threads: int) -> dict[str, str]:
         for style, own in enumerate(standings):
             if times := own.step_times:
                 figures = map(figure, times["1"].values(), times[str(threads)].values())
-                series.append(Series(own.name, style, [list(enumerate(map(_exactly, figures)))]))
+                series.append(Series(own.name, style, [list(enumerate(map(Estimate.exactly, figures)))]))
         return line_chart(title, "tokens in a row", axis, series, list(map(str, LENGTHS)), from_zero=True)
 
     drawn = {"steps-time": chart(f"One step on {TOKENS:,} tokens", "milliseconds", lambda alone, shared: shared)}

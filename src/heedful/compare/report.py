@@ -5,8 +5,8 @@ from string import punctuation
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from heedful.charts import colour
 from heedful.compare.bootstrap import RESAMPLES
-from heedful.compare.charts import colour
 from heedful.compare.exams import Exam
 from heedful.compare.results import Comparison, Setup
 from heedful.compare.table import cautions, table, verdict

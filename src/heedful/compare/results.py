@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from heedful.compare.bootstrap import Estimate, Resampled, resample
+from heedful.charts import Estimate
+from heedful.compare.bootstrap import Resampled, resample
 from heedful.compare.exams import Answers, Exam
 from heedful.compare.folder import Outcome
 from heedful.compare.step_times import StepTimes

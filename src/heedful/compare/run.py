@@ -30,6 +30,7 @@ from heedful.training.budget import Budget, duration
 from heedful.training.machine import training_dtype
 from heedful.training.progress import Progress
 from heedful.training.settings import Config, chosen_settings
+from heedful.training.team import launched_size
 
 _MOST_SEEDS, _DEFAULT_SECONDS = 100, 60
 # The built-in tasks are to show the bottleneck within two minutes, and their data never runs out.
@@ -105,6 +106,8 @@ def compare(
 
 
 def _check_request(task: str, data: object, lengths: object, beam: int | None, for_data: bool) -> None:
+    if launched_size() > 1:
+        raise HeedfulError("A comparison times each run in one process, so it does not run under torchrun.")
     if task not in (*TASKS, *BUILT_IN):
         raise HeedfulError(f"There is no task {task!r}. Choose from {', '.join([*TASKS, *BUILT_IN])}.")
     if task in BUILT_IN and (data is not None or for_data):
@@ -199,7 +202,6 @@ class Contest:
     def _write(self, comparison: Comparison) -> None:
         drawn = plots(comparison, self.exam)
         self.folder.write("results.json", json.dumps(asdict(comparison), indent=2, ensure_ascii=False))
-        for name, drawing in drawn.items():
-            self.folder.write(f"plots/{name}.svg", drawing)
+        self.folder.write_plots(drawn)
         self.folder.write("report.html", report(comparison, self.exam, drawn))
         self.progress.note(f"Wrote {self.folder.path / 'report.html'}, with results.json and the plots beside it.")

@@ -1,6 +1,6 @@
 """A comparison in words and cells, as both the terminal and the page show it."""
 
-from heedful.compare.bootstrap import Estimate
+from heedful.charts import Estimate
 from heedful.compare.exams import Exam
 from heedful.compare.results import Comparison, Standing
 

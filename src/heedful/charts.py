@@ -3,10 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from xml.etree.ElementTree import Element, SubElement, tostring
-
-from heedful.compare.bootstrap import Estimate
 
 # After Okabe and Ito's colours for colour-blind readers. Lines also differ in their markers, for printing.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", "#8c6d31", "#7a4fc0")
@@ -20,6 +18,21 @@ _MARKERS = (
 _WIDTH, _TOP, _LEFT, _RIGHT, _PLOT_HEIGHT = 560, 44, 62, 20, 250
 _INK, _FAINT, _GRID = "#1c2430", "#566070", "#e3e6ea"
 _CHARACTER = 6.8  # a generous mean width at the size of the labels
+_MOST_MARKED = 30
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def exactly(cls, value: float) -> Self:
+        return cls(value, value, value)
+
 
 Line = Sequence[tuple[float, Estimate]]
 
@@ -81,11 +94,12 @@ def line_chart(
 
     for own, (x, y) in zip(series, legend, strict=True):
         for line in own.lines:
-            edge = [(at, e.high) for at, e in line] + [(at, e.low) for at, e in reversed(line)]
-            band = " ".join(f"{across(at):.1f},{up(value):.1f}" for at, value in edge)
-            _add(svg, "polygon", points=band, fill=colour(own.style), opacity=0.13)
+            if any(estimate.high > estimate.low for _, estimate in line):
+                edge = [(at, e.high) for at, e in line] + [(at, e.low) for at, e in reversed(line)]
+                band = " ".join(f"{across(at):.1f},{up(value):.1f}" for at, value in edge)
+                _add(svg, "polygon", points=band, fill=colour(own.style), opacity=0.13)
             places = [(across(at), up(estimate.value)) for at, estimate in line]
-            _add(_stroke(svg, own.style, places, places), "title", own.name)
+            _add(_stroke(svg, own.style, places, places if len(places) <= _MOST_MARKED else []), "title", own.name)
         _stroke(svg, own.style, [(x, y - 4), (x + 22, y - 4)], [(x + 11, y - 4)])
         _add(svg, "text", own.name, x=x + 28, y=y)
     return tostring(svg, "unicode")
@@ -111,6 +125,13 @@ def bar_chart(title: str, x_title: str, bars: Sequence[Bar]) -> str:
             _add(svg, "path", d=f"M{low:.1f} {y - 5}v10m0-5H{high:.1f}m0-5v10", stroke=_INK, fill="none")
         _add(svg, "text", bar.label, x=max(high, end) + 7, y=y + 4)
     return tostring(svg, "unicode")
+
+
+def side_by_side(charts: Sequence[str]) -> str:
+    """Line charts with one row of legend each, as one picture."""
+    size = f'viewBox="0 0 {_WIDTH * len(charts)} {_TOP + _PLOT_HEIGHT + 82}" width="{_WIDTH * len(charts)}"'
+    placed = "".join(f'<g transform="translate({_WIDTH * place})">{svg}</g>' for place, svg in enumerate(charts))
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size}>{placed}</svg>\n'
 
 
 def ticks(low: float, high: float, most: int = 6) -> list[float]:
