@@ -58,3 +58,12 @@ def test_text_is_kept_whole(documents):
 def test_too_little_data(examples):
     with pytest.raises(HeedfulError, match=r"[Tt]oo little"):
         split(examples, 0)
+
+
+@pytest.mark.parametrize("sources", [3, 900])
+def test_a_large_set_is_split_by_a_sample_without_a_leak(sources, monkeypatch):
+    monkeypatch.setattr("heedful.data.split._MOST_CANDIDATES", 100)
+    examples = [Pair(f"Source {n % sources}", str(n)) for n in range(2700)]
+    train, valid = split(examples, 0)
+    assert valid and Counter(train + valid) == Counter(examples)
+    assert not {pair.source for pair in train} & {pair.source for pair in valid}

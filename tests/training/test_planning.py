@@ -44,3 +44,10 @@ def width(characters, seconds):
 def test_a_network_grows_only_with_both_time_and_data():
     assert width(10**8, 60) < width(10**8, 3600)
     assert width(10**4, 60) == width(10**4, 3600)
+
+
+def test_rows_come_as_often_as_they_are_to_be_visited():
+    visits = np.random.default_rng(0).uniform(0.3, 3, 50)
+    batches = Batches(np.full((50, 1), 10), 100, 0, visits)
+    seen = np.bincount(np.concatenate([rows for number in range(9) for rows in batches.epoch(number)]))
+    assert np.abs(seen - 9 * visits).max() < 1

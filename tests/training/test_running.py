@@ -1,10 +1,15 @@
 """Runs that are interrupted, or whose numbers go wrong."""
 
+import errno
+import itertools
 import json
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import torch
@@ -18,14 +23,14 @@ OPTIONS = {"steps": 20, "config": TINY, "quiet": True}
 
 
 def at_steps(monkeypatch, steps, action):
-    step = Loop._step
+    step = Loop._differentiate
 
     def with_action(loop, *arguments):
         if loop.history.steps + 1 in steps:
             action(loop)
-        step(loop, *arguments)
+        return step(loop, *arguments)
 
-    monkeypatch.setattr(Loop, "_step", with_action)
+    monkeypatch.setattr(Loop, "_differentiate", with_action)
 
 
 def stop_at_step_7(task, folder, number=signal.SIGINT, **options):
@@ -116,3 +121,70 @@ def test_repeated_infinite_gradients_stop_the_run(monkeypatch):
     at_steps(monkeypatch, range(3, 20), spoil_gradient)
     with pytest.raises(HeedfulError, match="10 gradients in a row"):
         heedful.train("classify", examples("classify"), **OPTIONS)
+
+
+def log_without_times(folder):
+    return [json.loads(line) | {"seconds": 0} for line in (folder / "training-log.jsonl").read_text().splitlines()]
+
+
+def test_the_log_and_the_picture_of_a_resumed_run_are_those_of_an_unbroken_one(tmp_path):
+    resumed, unbroken = tmp_path / "resumed", tmp_path / "unbroken"
+    stop_at_step_7("translate", resumed)
+    heedful.train("translate", examples("translate"), output=resumed, resume=True, **OPTIONS)
+    heedful.train("translate", examples("translate"), output=unbroken, **OPTIONS)
+    log = log_without_times(resumed)
+    assert log == log_without_times(unbroken)
+    assert [line["step"] for line in log if line["event"] == "training"] == list(range(1, 21))
+    picture = (resumed / "training-curves.svg").read_text()
+    assert picture == (unbroken / "training-curves.svg").read_text()
+    assert "token accuracy" in ElementTree.fromstring(picture).itertext()
+
+
+def test_a_full_disk_spares_the_earlier_state_and_the_run(tmp_path, monkeypatch, capsys):
+    def half_written(tensors, path, metadata):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    stop_at_step_7("translate", tmp_path)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    monkeypatch.setattr("heedful.training.resuming.save_file", half_written)
+    monkeypatch.setattr("heedful.training.keeping._BYTES_PER_SECOND", float("inf"))
+    at_steps(monkeypatch, {19}, lambda loop: seen.update({file: file.read_bytes() for file in tmp_path.iterdir()}))
+    seen = {}
+    heedful.train("translate", examples("translate"), output=tmp_path, resume=True, **OPTIONS | {"quiet": False})
+    assert seen == before
+    assert "No space left" in capsys.readouterr().err
+    assert_same_as_unbroken("translate", tmp_path)
+
+
+@pytest.mark.parametrize("moves", [0, 2, 4])
+def test_a_kill_in_the_middle_of_a_save_loses_nothing(moves, tmp_path, monkeypatch):
+    """The folder is copied as a kill would have left it, after so many files had been moved into place."""
+    folder, killed, replace, count = tmp_path / "run", tmp_path / "killed", Path.replace, itertools.count()
+
+    def copying(file, target):
+        if folder in file.parents and next(count) == moves:
+            shutil.copytree(folder, killed)
+        return replace(file, target)
+
+    monkeypatch.setattr(Path, "replace", copying)
+    monkeypatch.setattr("heedful.training.keeping._BYTES_PER_SECOND", float("inf"))
+    heedful.train("translate", examples("translate"), output=folder, **OPTIONS)
+    heedful.train("translate", examples("translate"), output=killed, resume=True, **OPTIONS)
+    assert (killed / "model.safetensors").read_bytes() == (folder / "model.safetensors").read_bytes()
+
+
+def test_a_batch_with_nothing_to_learn_is_skipped_and_counted(monkeypatch):
+    differentiate = Loop._differentiate
+    mean_of_nothing = lambda loop, rows: differentiate(loop, rows) if loop.history.steps != 4 else float("nan")  # noqa: E731
+    monkeypatch.setattr(Loop, "_differentiate", mean_of_nothing)
+    assert heedful.train("classify", examples("classify"), **OPTIONS).training["skipped_steps"] == 1
+
+
+@pytest.mark.parametrize("task", ["generate", "tag", "classify", "translate"])
+def test_data_on_disk_gives_the_same_model(task, monkeypatch):
+    in_memory = heedful.train(task, examples(task), **OPTIONS)
+    for limit in ("data.spool.KEPT_BYTES", "data.spool._BLOCK_BYTES", "blocks.layout.KEPT_TOKENS"):
+        monkeypatch.setattr(f"heedful.{limit}", 500)
+    on_disk = heedful.train(task, examples(task), **OPTIONS)
+    torch.testing.assert_close(on_disk.network.state_dict(), in_memory.network.state_dict(), rtol=0, atol=0)

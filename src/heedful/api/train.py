@@ -1,5 +1,7 @@
 """`heedful.train`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from time import monotonic
@@ -7,7 +9,6 @@ from typing import Any
 
 from heedful.api.model import Model
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.checkpoints.folder import check_destination
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.data.examples import Columns, Dataset
 from heedful.data.languages import language_pair
@@ -20,9 +21,10 @@ from heedful.tasks.catalogue import TASKS
 from heedful.training.budget import Budget
 from heedful.training.machine import clock, training_dtype
 from heedful.training.progress import Progress
-from heedful.training.resuming import Snapshot, check_no_stopped_run
+from heedful.training.resuming import run_to_resume
 from heedful.training.run import Run
 from heedful.training.settings import Config, chosen_settings
+from heedful.training.team import Team
 
 _PROBLEMS_SHOWN = 5
 
@@ -45,7 +47,7 @@ def train(
     config: Config | None = None,
     languages: str | tuple[str, str] | None = None,
     text: str | int | None = None,
-    label: str | int | None = None,
+    label: str | int | Sequence[str | int] | None = None,
     source: str | int | None = None,
     target: str | int | None = None,
     precision: str = "auto",
@@ -58,26 +60,23 @@ def train(
 
     The options are those of `heedful train`, with `base` for `--from`. `config` may also be a dict, and `time` a
     number of seconds, which count from `started` (by `time.monotonic`) or else from this call.
+    Under torchrun, all processes that make this call train one model together.
     """
     started = clock() - (0 if started is None else monotonic() - started)
     budget, chosen, place = Budget.of(time, steps, epochs), chosen_settings(preset, config), choose_device(device)
-    dtype, progress = training_dtype(precision, place), Progress(quiet)
+    team = Team.join(place)
+    dtype, progress = team.leaders(lambda: training_dtype(precision, place)), Progress(quiet or not team.leads)
     if not 0 <= seed < 2**63:
         raise HeedfulError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
     if base is not None and (arch or preset):
         raise HeedfulError("A model given with --from has its own architecture, so --arch and --preset do not apply.")
-    folder, resumed = None if output is None else Path(output).expanduser(), None
-    if resume:
-        if folder is None:
-            raise HeedfulError("To resume a run, give its folder as the output.")
-        resumed = Snapshot.read(folder)
+    folder, restarted = None if output is None else Path(output).expanduser(), team.restarted
+    own = run_to_resume(folder, resume, overwrite, restarted) if team.leads else None
+    resumed = team.leaders(lambda: own and replace(own, tensors={}))
+    if resumed := own or resumed:
         budget = resumed.budget if budget == Budget() else budget
         started -= resumed.seconds_spent
-    elif folder is not None and not overwrite:
-        check_no_stopped_run(folder)
-    if folder is not None:
-        check_destination(folder, overwrite or resume)
-    set_threads(threads)
+    set_threads(team.threads if threads is None else threads)
 
     columns = Columns(text, label, source, target)
     pair = language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages))
@@ -88,6 +87,7 @@ def train(
         validation = reported(read(task, valid, columns, pair), "validation", progress).examples
     else:
         training, validation = split(examples.examples, seed)
+    del examples  # after a split, a second copy
 
     opening = monotonic()
     origin = None if base is None else _opened(base)
@@ -96,6 +96,7 @@ def train(
         task=TASKS[task],
         train=training,
         valid=validation,
+        held_out=valid is None,
         budget=budget,
         started=started,
         seed=seed,
@@ -108,6 +109,7 @@ def train(
         output=folder,
         progress=progress,
         resumed=resumed,
+        team=team,
     )
     return Model.of(run.execute(), precision, device)
 

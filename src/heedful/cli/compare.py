@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from heedful.cli import options as o
+from heedful.cli.models import Preset
 
 
 def compare(
@@ -31,7 +32,7 @@ def compare(
     beam: o.Beam = None,
     step_times: Annotated[bool, Option("--step-times", help="Also time training steps by sequence length.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again, in a folder that is not empty.")] = False,
-    preset: Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as textbook.")] = None,
+    preset: Preset = None,
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Settings for all architectures.")] = None,
     languages: o.Languages = None,
     text: o.TextColumn = None,
@@ -47,37 +48,13 @@ def compare(
     Without --valid or --test, part of the data is held out. After an interruption, the same command goes on from the
     runs that finished. To see the bottleneck in two minutes: heedful compare reverse -o DIR
     """
+    options = dict(locals(), valid=valid or None, test=test or None)
     from heedful.cli.display import aligned
     from heedful.compare import run
     from heedful.compare.exams import exam_for
     from heedful.compare.table import cautions, table, verdict
 
-    comparison = run.compare(
-        task,
-        files or None,
-        output=output,
-        arch=arch,
-        valid=valid or None,
-        test=test or None,
-        time=time,
-        steps=steps,
-        epochs=epochs,
-        seeds=seeds,
-        lengths=lengths,
-        beam=beam,
-        step_times=step_times,
-        overwrite=overwrite,
-        preset=preset,
-        config=config,
-        languages=languages,
-        text=text,
-        label=label,
-        source=source,
-        target=target,
-        precision=precision,
-        device=device,
-        threads=threads,
-    )
+    comparison = run.compare(data=options.pop("files") or None, **options)
     exam = exam_for(task, beam)
     print(*aligned(table(comparison, exam)), "", verdict(comparison, exam), *cautions(comparison), sep="\n")
     if comparison.failures:

@@ -12,6 +12,7 @@ from heedful.cli import options as o
 from heedful.cli.starting import import_api, load
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as textbook.")]
 
 
 def demo(
@@ -40,7 +41,7 @@ def train(
     seed: Annotated[int, Option(metavar="N", help="With --steps or --epochs, one seed gives one model.")] = 0,
     resume: Annotated[bool, Option("--resume", help="Go on with the stopped run in the output folder.")] = False,
     overwrite: o.Overwrite = False,
-    preset: Annotated[str | None, Option(metavar="NAME", help="A named set of settings, such as textbook.")] = None,
+    preset: Preset = None,
     config: Annotated[
         Path | None, Option(metavar="FILE.toml", help="Settings of the network and its training.")
     ] = None,
@@ -57,61 +58,9 @@ def train(
 
     Without --valid, part of the data is held out. Without --time, --steps or --epochs, the data's size sets the budget.
     """
-    started = monotonic()  # --time covers the import of torch too
+    options = dict(locals(), valid=valid or None, started=monotonic())  # --time covers the import of torch too
     import_api()
-    heedful.train(
-        task,
-        files,
-        output=output,
-        base=base,
-        arch=arch,
-        valid=valid or None,
-        time=time,
-        steps=steps,
-        epochs=epochs,
-        seed=seed,
-        resume=resume,
-        overwrite=overwrite,
-        preset=preset,
-        config=config,
-        languages=languages,
-        text=text,
-        label=label,
-        source=source,
-        target=target,
-        precision=precision,
-        device=device,
-        threads=threads,
-        started=started,
-    )
-
-
-def evaluate(
-    model: o.ModelName,
-    files: o.Files,
-    as_json: o.Json = False,
-    text: o.TextColumn = None,
-    label: o.LabelColumn = None,
-    source: o.SourceColumn = None,
-    target: o.TargetColumn = None,
-    beam: o.Beam = None,
-    prefix: o.Prefix = None,
-    precision: o.Precision = "auto",
-    device: o.Device = "auto",
-    threads: o.Threads = None,
-    revision: o.Revision = None,
-) -> None:
-    """Score a model with its task's usual metrics."""
-    from heedful.cli.display import show_reading, show_scores
-    from heedful.data.annotated import json_line
-
-    loaded = load(model, None, precision, device, threads, revision)
-    scores = loaded.evaluate(files, text=text, label=label, source=source, target=target, beam=beam, prefix=prefix)
-    if as_json:
-        print(json_line(scores))
-    else:
-        show_scores({name: value for name, value in scores.items() if name not in ("notes", "problems")})
-    show_reading(scores.get("notes", []), scores.get("problems", []))
+    heedful.train(data=options.pop("files"), **options)
 
 
 def export(model: o.ModelName, output: Folder, overwrite: o.Overwrite = False, revision: o.Revision = None) -> None:

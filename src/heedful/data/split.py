@@ -2,14 +2,18 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import cast
+from zlib import crc32
 
 from heedful.data.examples import Document, E, Example, Labelled, Pair, Tagged
+from heedful.data.spool import Spool
 from heedful.errors import HeedfulError
 
 _SHARE, _MOST_EXAMPLES = 0.1, 1000
 _TEXT_SHARE, _MOST_BYTES, _LEAST_CHARACTERS = 0.05, 60_000, 40
+_MOST_CANDIDATES = 50_000
 
 
 def input_text(example: Example) -> str:
@@ -24,24 +28,44 @@ def input_key(example: Example) -> str:
     return " ".join(input_text(example).casefold().split())
 
 
-def split(examples: Sequence[E], seed: int) -> tuple[list[E], list[E]]:
+def split(examples: Sequence[E], seed: int) -> tuple[Sequence[E], list[E]]:
     """Training and validation examples, each in their first order. Equal inputs stay on one side."""
     if examples and isinstance(examples[0], Document):
-        return cast(tuple[list[E], list[E]], _split_text(cast(Sequence[Document], examples)))
-    groups: dict[str, list[int]] = {}
-    for index, example in enumerate(examples):
-        groups.setdefault(input_key(example), []).append(index)
-    shuffled = list(groups.values())
-    random.Random(seed).shuffle(shuffled)
-    strata = [example.label if isinstance(example, Labelled) else "" for example in examples]
-    held = _hold_out(shuffled, strata)
+        return cast(tuple[Sequence[E], list[E]], _split_text(cast(Sequence[Document], examples)))
+    share = _MOST_CANDIDATES / max(len(examples), 1)
+    while not (held := _held_of_share(examples, share, seed)) and share < 1:
+        share *= 8
     if not held:
-        need = "two different texts with the same label" if any(strata) else "two different inputs"
+        labelled = examples and isinstance(examples[0], Labelled)
+        need = "two different texts with the same label" if labelled else "two different inputs"
         raise HeedfulError(
             f"Too little data to hold some out for validation: that takes at least {need}. "
             "Add examples, or give a validation file with --valid."
         )
-    return [e for index, e in enumerate(examples) if index not in held], [examples[index] for index in sorted(held)]
+    rest = (example for index, example in enumerate(examples) if index not in held)
+    return _stored_like(examples, rest), [examples[index] for index in sorted(held)]
+
+
+def _stored_like(examples: Sequence[E], chosen: Iterable[E]) -> Sequence[E]:
+    return Spool(chosen) if isinstance(examples, Spool) and examples.spilled else list(chosen)
+
+
+def _held_of_share(examples: Sequence[Example], share: float, seed: int) -> set[int]:
+    """Memory stays flat because only a share of the inputs are candidates. A hash picks them, each with all its copies."""
+    groups: dict[str, list[int]] = {}
+    places: list[int] = []
+    labels: list[tuple[str, ...]] = []
+    for place, example in enumerate(examples):
+        key = input_key(example)
+        if share >= 1 or crc32(key.encode(errors="replace"), seed % 2**32) < share * 2**32:
+            groups.setdefault(key, []).append(len(places))
+            places.append(place)
+            labels.append(example.labels if isinstance(example, Labelled) else ())
+    shuffled = list(groups.values())
+    random.Random(seed).shuffle(shuffled)
+    counts = Counter(chain.from_iterable(labels))
+    rarest = {own: min(own, key=counts.__getitem__, default="") for own in set(labels)}
+    return {places[index] for index in _hold_out(shuffled, [rarest[own] for own in labels])}
 
 
 def _hold_out(groups: list[list[int]], strata: list[str]) -> set[int]:
@@ -72,7 +96,7 @@ def _hold_out(groups: list[list[int]], strata: list[str]) -> set[int]:
     return held
 
 
-def _split_text(documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+def _split_text(documents: Sequence[Document]) -> tuple[Sequence[Document], list[Document]]:
     """The end of the text is held out, since neighbouring passages give each other away."""
     total = sum(len(document.text) for document in documents)
     if total < _LEAST_CHARACTERS:
@@ -83,14 +107,13 @@ def _split_text(documents: Sequence[Document]) -> tuple[list[Document], list[Doc
     while len(documents[whole - 1].text) <= wanted:
         whole -= 1
         wanted -= len(documents[whole].text)
-    train, valid = list(documents[:whole]), list(documents[whole:])
-    text = train[-1].text
-    cut = _cut(text, wanted, anywhere=not valid)
+    last, valid = documents[whole - 1], list(documents[whole:])
+    cut = _cut(text := last.text, wanted, anywhere=not valid)
     if text[:cut].strip() and text[cut:].strip():
-        train[-1:], valid[:0] = [Document(text[:cut])], [Document(text[cut:])]
+        last, valid[:0] = Document(text[:cut]), [Document(text[cut:])]
     if not valid:
         raise HeedfulError("The text ends in too much white space to hold its end out. Give a file with --valid.")
-    return train, valid
+    return _stored_like(documents, chain(islice(documents, whole - 1), [last])), valid
 
 
 def _cut(text: str, wanted: int, anywhere: bool) -> int:

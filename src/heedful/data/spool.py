@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from itertools import chain
 from operator import attrgetter, eq
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from heedful.spill import Spill
 
@@ -53,7 +53,7 @@ class Spool(_LikeList[T]):
     def append(self, item: T) -> None:
         self._open.append(item)
         size = self._open_bytes + _OBJECT_BYTES
-        for part in _parts(type(item))(item):  # type: ignore[arg-type]
+        for part in _parts(cast(Any, type(item)))(item):
             size += _OBJECT_BYTES + (each * len(part) if (each := _BYTES_OF_ELEMENT.get(type(part))) else 0)
         self._open_bytes = size
         if size > _BLOCK_BYTES:
@@ -62,6 +62,10 @@ class Spool(_LikeList[T]):
     def extend(self, items: Iterable[T]) -> None:
         for item in items:
             self.append(item)
+
+    @property
+    def spilled(self) -> bool:
+        return self._file is not None
 
     def __len__(self) -> int:
         return self._starts[-1] + len(self._open)
@@ -119,7 +123,7 @@ def _parts(kind: type) -> Callable[[Any], tuple[Any, ...]]:
 def _pickled(items: list[Any]) -> bytes:
     """A frozen record is made from its fields several times faster than it restores its own state."""
     pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    records = filter(is_dataclass, set(map(type, items)))
-    pickler.dispatch_table = dict.fromkeys(records, lambda item: (type(item), _parts(type(item))(item)))
+    records = [kind for kind in set(map(type, items)) if is_dataclass(kind)]
+    pickler.dispatch_table = dict.fromkeys(records, lambda item: (type(item), _parts(cast(Any, type(item)))(item)))
     pickler.dump(items)
     return stream.getvalue()

@@ -1,12 +1,14 @@
 """Fitting a run to the machine: its number format, its likely speed, its clock, its allocator and its signals."""
 
 import ctypes
+import mmap
 import platform
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
@@ -14,6 +16,8 @@ from heedful.inference.precision import check_precision
 from heedful.kernels.compiler import compile_seconds
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_MOST_WASTE = 400 << 20
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 def training_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -45,7 +49,7 @@ def clock() -> float:
 @contextmanager
 def reused_memory() -> Iterator[None]:
     """Make glibc keep freed tensors' pages. Otherwise every step spends much of its time on page faults."""
-    if platform.libc_ver()[0] != "glibc":
+    if not _IS_GLIBC:
         yield
         return
     libc = ctypes.CDLL(None)
@@ -57,6 +61,24 @@ def reused_memory() -> Iterator[None]:
         libc.mallopt(_M_MMAP_MAX, 65536)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 27)
         libc.malloc_trim(0)
+
+
+class Heap:
+    """Small, lasting objects split the freed blocks that `reused_memory` keeps, so the heap grows and fills with holes."""
+
+    def __init__(self) -> None:
+        self._needed: int | None = None
+
+    def tidy(self) -> None:
+        """Call after each step. Once memory has grown well past what one step needed, the holes go back to the system."""
+        if not _IS_GLIBC:
+            return
+        resident = int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
+        if self._needed is None:
+            self._needed = resident
+        elif resident > self._needed + _MOST_WASTE:
+            ctypes.CDLL(None).malloc_trim(0)
+            self._needed = None
 
 
 @contextmanager

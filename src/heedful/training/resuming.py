@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from heedful.checkpoints.atomic import current, replacing
+from heedful.checkpoints.atomic import check_destination, current
 from heedful.errors import HeedfulError
 from heedful.training.budget import Budget
 from heedful.training.history import History
@@ -43,26 +43,38 @@ class Snapshot:
 
     def write(self, folder: Path) -> None:
         about = {"terms": self.terms, "seconds_spent": self.seconds_spent, "history": asdict(self.history)}
-        with replacing(folder) as staging:
-            tensors = {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
-            save_file(tensors, staging / FILE, metadata={"run": json.dumps(about)})
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
+        save_file(tensors, folder / FILE, metadata={"run": json.dumps(about)})
 
     @property
     def budget(self) -> Budget:
         return Budget(**self.terms["budget"])
 
     def check_same(self, terms: Mapping[str, Any]) -> None:
-        if changed := [name for name, value in terms.items() if self.terms.get(name) != value]:
-            what = "starting model" if changed[0] == "from" else changed[0]
+        if what := first_difference(self.terms, terms):
             raise HeedfulError(
                 f"Cannot resume: the {what} changed since the run began. "
                 "Repeat the first command with --resume, or start again with --overwrite."
             )
 
 
-def check_no_stopped_run(folder: Path) -> None:
-    if current(folder, FILE).is_file():
+def first_difference(terms: Mapping[str, Any], others: Mapping[str, Any]) -> str | None:
+    changed = next((name for name, value in others.items() if terms.get(name) != value), None)
+    return "starting model" if changed == "from" else changed
+
+
+def run_to_resume(folder: Path | None, resume: bool, overwrite: bool, restarted: bool) -> Snapshot | None:
+    """Checks that the folder may be written. After a restart by torchrun, a run goes on without being told to."""
+    if folder is None:
+        if resume:
+            raise HeedfulError("To resume a run, give its folder as the output.")
+        return None
+    stopped = current(folder, FILE).is_file()
+    snapshot = Snapshot.read(folder) if resume or (stopped and restarted) else None
+    if stopped and snapshot is None and not overwrite:
         raise HeedfulError(f"{folder} holds an unfinished run. Go on with --resume, or start again with --overwrite.")
+    check_destination(folder, overwrite or snapshot is not None)
+    return snapshot
 
 
 def fingerprint(examples: Sequence[object]) -> str:

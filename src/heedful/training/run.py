@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -11,8 +11,9 @@ from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.split import input_text
 from heedful.errors import HeedfulError
 from heedful.inference.precision import prepare
-from heedful.tasks.catalogue import Examples, Task
+from heedful.tasks.catalogue import Examples, LabelObjective, Task
 from heedful.tasks.objective import Objective
+from heedful.tasks.translate.objective import TranslateObjective
 from heedful.training.batches import Batches
 from heedful.training.beginning import begin
 from heedful.training.budget import Budget, duration
@@ -20,14 +21,17 @@ from heedful.training.history import History
 from heedful.training.keeping import Keeper, keep_result
 from heedful.training.loop import Loop
 from heedful.training.machine import clock, nominal_speed
+from heedful.training.mixing import visits
 from heedful.training.progress import Progress
-from heedful.training.resuming import Snapshot, fingerprint
+from heedful.training.resuming import FILE, Snapshot, fingerprint, first_difference
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
+from heedful.training.team import Team
 from heedful.training.validation import affordable, can_rank_models
 
 _MOST_LEFT_OUT = 0.2
-_CLOSING_SECONDS = 1.0  # for the last save, and for Python to exit
+_CLOSING_SECONDS = 0.7  # for Python to exit
+_SAVED_BYTES_PER_SECOND = 4e8
 _LEAST_SECONDS = 1.0
 
 
@@ -36,6 +40,7 @@ class Run:
     task: Task
     train: Examples
     valid: Examples
+    held_out: bool  # whether `valid` was taken out of the training data
     budget: Budget
     started: float  # by `clock`; a time budget counts from here
     seed: int
@@ -48,11 +53,12 @@ class Run:
     output: Path | None
     progress: Progress
     resumed: Snapshot | None
+    team: Team
 
     def execute(self) -> Checkpoint:
         """The best model. An interrupt is raised again once that is saved; with no output, the model is returned."""
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self.seed)
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            torch.default_generator.manual_seed(self.seed)
             return self._execute()
 
     def _execute(self) -> Checkpoint:
@@ -66,26 +72,38 @@ class Run:
             self._objective(start, self.train, "training", int(_MOST_LEFT_OUT * len(self.train))),
             self._objective(start, valid, "validation", len(valid) - 1),
         )
-        batches = Batches(objectives[0].sizes, start.recipe.batch_tokens, self.seed)
+        batches = self._batches(start, objectives[0], work)
         steps = work.step_limit(start.cost, start.recipe.batch_tokens, batches.per_epoch, start.most_epochs)
         self._announce(start, steps, batches, work)
 
         terms = self._terms(start, work)
         if self.resumed is not None:
             self.resumed.check_same(terms)
+        if what := first_difference(self.team.leaders(lambda: terms), terms):
+            raise HeedfulError(f"The processes of a run must be alike, but this one's {what} differs from the first's.")
 
         measuring = clock()
         before = self._measure(start.checkpoint, valid) if start.able else None
-        deadline = self._deadline(reserve=clock() - measuring)
-        history = self._train(start, objectives, batches, terms, steps, deadline)
+        model_bytes = sum(parameter.nbytes for parameter in start.finish(start.checkpoint.network).parameters())
+        reserve, judge = (
+            clock() - measuring + model_bytes / _SAVED_BYTES_PER_SECOND,
+            cast(LabelObjective, objectives[1]),
+        )
+        if start.head is not None and self.budget.seconds:
+            reserve += start.head.reserve(judge, self.started + self.budget.seconds - clock())
+        elif start.checkpoint.labels:  # calibrating is one pass over the validation examples, a third of a step's work
+            reserve += work.seconds_for(judge.sizes.sum(), start.cost) / 3
+        history = self._train(start, objectives, batches, terms, steps, self._deadline(reserve), model_bytes)
         model = self._recorded(start, history)
+        if start.head is not None:
+            model = start.head.settle(model, history, judge, self.held_out, self.progress)
+        else:
+            model = self.task.calibrate(model, valid)
         if before is not None:
             model = self._better_of(model, before, self._measure(model, valid))
-        elif self.base is not None and history.best is not None:
-            model = self._compared(model, history.best.name, history.validations[0]["value"], history.best.value)
         saved_to = self.output if history.done == 1 or not self._in_place else None
         if saved_to is not None:
-            keep_result(saved_to, model, history.done == 1)
+            self.team.leaders(lambda: keep_result(saved_to, model, history))
         self._conclude(history, steps, batches, saved_to)
         if history.done < 1 and self.output is not None:
             raise KeyboardInterrupt
@@ -100,10 +118,18 @@ class Run:
 
     def _workload(self) -> Workload:
         """A resumed run keeps its plan, whatever machine it is now on."""
-        texts = [*map(input_text, self.train)], self.task.targets(self.train)
-        characters = sum(len(text) for side in texts for text in side) // sum(map(bool, texts))
+        sides = sum(map(len, map(input_text, self.train))), sum(map(len, self.task.targets(self.train)))
         planned = self.resumed and self.resumed.terms.get("speed")
-        return Workload(characters, self.budget, planned or nominal_speed(self.dtype, self.device))
+        speed = planned or self.team.leaders(lambda: nominal_speed(self.dtype, self.device)) * self.team.size**0.75
+        return Workload(sum(sides) // max(sum(map(bool, sides)), 1), self.budget, speed)
+
+    def _batches(self, start: Start, objective: Objective, work: Workload) -> Batches:
+        size, tokens, mixed = start.recipe.batch_tokens, objective.sizes.sum() / objective.sizes.shape[1], None
+        if isinstance(objective, TranslateObjective):
+            mixed = visits(objective.corpora, objective.sizes, work.tokens_read(start.cost, size, tokens) / tokens)
+        if mixed is not None:
+            self.progress.note("The files differ in size, so the smaller ones are read more often.")
+        return Batches(objective.sizes, size, self.seed, mixed)
 
     def _train(
         self,
@@ -113,14 +139,18 @@ class Run:
         terms: dict[str, Any],
         steps: int,
         deadline: float | None,
+        model_bytes: int,
     ) -> History:
         """The loop holds several copies of the weights, which are freed on return."""
-        loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress)
+        loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress, self.team)
+        folder = self.output if self.team.leads else None
         if self.resumed is not None:
             loop.restore(self.resumed.history, self.resumed.tensors)
             self.progress.note(f"Resuming after step {loop.history.steps:,}.")
+        elif folder is not None:
+            (folder / FILE).unlink(missing_ok=True)  # that of the run which this one overwrites
         model = None if self._in_place else lambda: self._recorded(start, loop.history)
-        keeper = Keeper(self.output, loop, terms, self.started, model)
+        keeper = Keeper(folder, loop, terms, self.started, model, model_bytes)
         loop.run(steps, deadline, keeper.keep)
         return loop.history
 
@@ -144,12 +174,13 @@ class Run:
         for note in start.notes:
             self.progress.note(note)
         parameters = sum(parameter.numel() for parameter in start.checkpoint.network.parameters())
-        expected = work.seconds_for(steps * batches.costs.sum() / batches.per_epoch, start.cost)
+        expected = work.seconds_for(steps * batches.epoch_tokens / batches.per_epoch, start.cost)
         length = f"{steps:,} steps, about {duration(expected + steps * 0.01)}"
         self.progress.note(
             f"Training {start.record.get('from') or start.record['architecture']} ({parameters:,} parameters) "
             f"to {self.task.name}, in {str(self.dtype).removeprefix('torch.')}, "
-            f"for {f'up to {duration(self.budget.seconds)}' if self.budget.seconds else length}."
+            + (f"in {self.team.size} processes, " if self.team.size > 1 else "")
+            + f"for {f'up to {duration(self.budget.seconds)}' if self.budget.seconds else length}."
         )
 
     def _deadline(self, reserve: float) -> float | None:
@@ -165,13 +196,11 @@ class Run:
         """The task's headline figure, as `heedful eval` would give it."""
         return self.task.evaluate(prepare(checkpoint, "auto", str(self.device)), examples)[self.task.headline]
 
-    def _compared(self, model: Checkpoint, metric: str, before: float, after: float) -> Checkpoint:
-        self.progress.note(f"Validation {metric}: {before:.4f} before, {after:.4f} after.")
-        return replace(model, training=model.training | {"metric": metric, "before": before, "after": after})
-
     def _better_of(self, tuned: Checkpoint, before: float, after: float) -> Checkpoint:
         assert self.base is not None
-        tuned = self._compared(tuned, self.task.headline, before, after)
+        metric = self.task.headline
+        self.progress.note(f"Validation {metric}: {before:.4f} before, {after:.4f} after.")
+        tuned = replace(tuned, training=tuned.training | {"metric": metric, "before": before, "after": after})
         if after >= before if self.task.higher_is_better else after <= before:
             return tuned
         self.progress.note("Training did not help, so the model is kept as it was.")
@@ -181,7 +210,9 @@ class Run:
     def _recorded(self, start: Start, history: History) -> Checkpoint:
         sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}
         run = {"seed": self.seed, "budget": asdict(self.budget), "precision": str(self.dtype).removeprefix("torch.")}
-        return replace(start.checkpoint, training=start.record | sizes | run | asdict(history))
+        record = start.record | sizes | run | asdict(replace(history, curve=[]))
+        del record["curve"]  # it is in the log
+        return replace(start.checkpoint, network=start.finish(start.checkpoint.network), training=record)
 
     def _conclude(self, history: History, steps: int, batches: Batches, saved_to: Path | None) -> None:
         best, finished = history.best, history.done == 1

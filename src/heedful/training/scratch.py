@@ -1,12 +1,14 @@
 """Starting from nothing: a tokeniser learnt from the data, and a random network of a fitting size."""
 
 import heapq
-from collections.abc import Mapping
+import random
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.split import input_text
+from heedful.data.spool import Mapped
 from heedful.errors import HeedfulError
 from heedful.networks.architectures import ARCHITECTURES, Shape, Vocabulary, architecture_name
 from heedful.networks.building import build, count_parameters
@@ -19,6 +21,7 @@ from heedful.training.start import Start
 
 _SHORTEST_CONTEXT, _LONGEST_CONTEXT = 64, 256
 _MOST_PARAMETERS = 2_000_000_000
+_SAMPLE_CHARACTERS, _PASSAGE = 6_000_000, 2000
 
 
 def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workload, chosen: Mapping[str, Any]) -> Start:
@@ -35,8 +38,8 @@ def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workloa
     if (parameters := usual_size(settings)) > _MOST_PARAMETERS:
         raise HeedfulError(f"These settings make {parameters:,} parameters; the limit is {_MOST_PARAMETERS:,}.")
     texts = Texts(**of_section(Texts, settings))
-    inputs, targets = [texts.prefix + input_text(example) for example in examples], task.targets(examples)
-    tokenizer, target_tokenizer = _tokenizers(inputs, targets, texts)
+    inputs, targets = Mapped(lambda example: texts.prefix + input_text(example), examples), task.targets(examples)
+    tokenizer, target_tokenizer = _tokenizers(_sample(inputs, work), _sample(targets, work), texts)
     if labels or targets:  # running text has no length of its own
         settings["context"] = max(_context_for(tokenizer, inputs), _context_for(target_tokenizer, targets))
     settings |= chosen
@@ -66,6 +69,14 @@ def from_scratch(task: Task, examples: Examples, arch: str | None, work: Workloa
     )
 
 
+def _sample(texts: Iterable[str], work: Workload) -> list[str]:
+    """Passages from all over a large corpus, more than a vocabulary needs."""
+    share, draw = _SAMPLE_CHARACTERS / max(work.characters, 1), random.Random(0).random
+    if share >= 1:
+        return list(texts)
+    return [text[at : at + _PASSAGE] for text in texts for at in range(0, len(text), _PASSAGE) if draw() < share]
+
+
 def _tokenizers(inputs: list[str], targets: list[str], texts: Texts) -> tuple[Tokenizer, Tokenizer]:
     if texts.target_vocabulary:
         return train_tokenizer(inputs, texts.vocabulary), train_tokenizer(targets, texts.target_vocabulary)
@@ -73,8 +84,8 @@ def _tokenizers(inputs: list[str], targets: list[str], texts: Texts) -> tuple[To
     return shared, shared
 
 
-def _context_for(tokenizer: Tokenizer, texts: list[str]) -> int:
+def _context_for(tokenizer: Tokenizer, texts: Iterable[str]) -> int:
     """Room for the longest examples and little more, since a network is poor at lengths that it never saw."""
-    longest = [text[: 16 * _LONGEST_CONTEXT] for text in heapq.nlargest(200, texts, key=len)]
+    longest = heapq.nlargest(200, (text[: 16 * _LONGEST_CONTEXT] for text in texts), key=len)
     tokens = max(map(len, tokenizer.encode(longest)), default=0)
     return min(max((tokens * 5 // 4 // 32 + 1) * 32, _SHORTEST_CONTEXT), _LONGEST_CONTEXT)

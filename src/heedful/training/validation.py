@@ -1,9 +1,9 @@
 """Choosing the examples that judge a run, and checking that they can."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from heedful.data.examples import Document
+from heedful.data.examples import Document, Example
 from heedful.data.split import input_text
 from heedful.errors import HeedfulError
 from heedful.tasks.catalogue import Examples, Task
@@ -12,14 +12,15 @@ from heedful.training.sizing import Workload
 from heedful.training.start import Start
 
 _MOST_EXAMPLES = 2000
-_LEAST_CHARACTERS = 20_000
+_LEAST_CHARACTERS, _MOST_CHARACTERS = 20_000, 4_000_000
 _SHARE_OF_TIME = 1 / 8  # for one validation
 _LABELS_SHOWN = 10
 
 
 def affordable(examples: Examples, start: Start, work: Workload, seed: int, progress: Progress) -> Examples:
     """All of the examples, or a random part where all would take too long."""
-    shuffled = random.Random(seed).sample(examples, min(len(examples), _MOST_EXAMPLES))
+    places = random.Random(seed).sample(range(len(examples)), min(len(examples), _MOST_EXAMPLES))
+    shuffled = map(examples.__getitem__, places)
     sample = _first_characters(shuffled, _most_characters(start, work))
     if (kept := _characters(sample)) == (given := _characters(examples)):
         return examples
@@ -44,15 +45,16 @@ def can_rank_models(task: Task, examples: Examples, known: Sequence[str], progre
 
 def _most_characters(start: Start, work: Workload) -> float:
     if work.budget.seconds is None:
-        return float("inf")
+        return _MOST_CHARACTERS
     per_token = work.seconds_for(1, start.cost) / 3  # the backward pass is two thirds of a step
     tokens = _SHARE_OF_TIME * work.budget.seconds / per_token
-    return max(tokens * work.characters / work.tokens(start.checkpoint.tokenizer.size), _LEAST_CHARACTERS)
+    characters = tokens * work.characters / work.tokens(start.checkpoint.tokenizer.size)
+    return min(max(characters, _LEAST_CHARACTERS), _MOST_CHARACTERS)
 
 
-def _first_characters(examples: Examples, room: float) -> Examples:
+def _first_characters(examples: Iterable[Example], room: float) -> Examples:
     """Only running text can be cut short."""
-    kept = []
+    kept: list[Example] = []
     for example in examples:
         length = len(input_text(example))
         kept.append(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import torch
@@ -9,9 +11,10 @@ import torch
 from heedful.blocks.layout import Integers, Layout, Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Document
+from heedful.data.spool import Mapped
 from heedful.networks.building import Network
 from heedful.networks.writer import Writer
-from heedful.tasks.generate.documents import encode_documents
+from heedful.tasks.generate.documents import documents_in_parts, encode_documents
 from heedful.tasks.generate.metrics import bits_per_byte, surprisal
 from heedful.tasks.generate.predict import generate
 from heedful.tasks.next_token import training_loss
@@ -27,14 +30,19 @@ class GenerateObjective:
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Document], smoothing: float) -> None:
         config = checkpoint.network.config
         self.checkpoint, self.smoothing = checkpoint, smoothing
-        self.texts = [example.text for example in examples]
-        self.documents = encode_documents(checkpoint.tokenizer, self.texts)
+        self.texts: Sequence[str] = Mapped(attrgetter("text"), examples)
         end = config.ends[:1] if config.ends[:1] != (config.start,) else ()
-        self.ring = self.documents.framed([config.start], end)[0].ids
+        parts = documents_in_parts(checkpoint.tokenizer, self.texts)
+        self.ring = Tokens.joined(part.framed([config.start], end)[0] for part in parts).ids
         longest = min(config.output_limit, _LONGEST_TUNED_ROW) if checkpoint.origin else config.output_limit
         self.length = min(longest, len(self.ring))
         self.sizes = np.full((-(-len(self.ring) // self.length), 1), self.length)
+        self.counts = self.sizes[:, 0]
         self.left_out: dict[str, int] = {}
+
+    @cached_property
+    def documents(self) -> Tokens:
+        return encode_documents(self.checkpoint.tokenizer, self.texts)
 
     def loss(self, network: Network, rows: Integers) -> torch.Tensor:
         assert isinstance(network, Writer)
