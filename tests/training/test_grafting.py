@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 from corpora import TINY, examples
 from hypothesis import given
@@ -14,6 +15,7 @@ from heedful.checkpoints.opening import open_checkpoint
 from heedful.data.examples import Pair
 from heedful.tasks.catalogue import TASKS
 from heedful.text.narrowing import narrow
+from heedful.text.tokenizer import Tokenizer
 from heedful.training.budget import Budget
 from heedful.training.grafting.features import borrowed_meanings
 from heedful.training.grafting.start import from_encoder
@@ -65,12 +67,14 @@ def test_an_encoder_that_cannot_read_the_sources_is_refused(encoders):
         heedful.train("translate", backwards, base=encoders["bert-bare"], steps=1, quiet=True)
 
 
-def test_narrowing_keeps_the_languages_tokens_and_loses_no_character(encoders):
-    whole = open_checkpoint(encoders["xlmroberta-classify"]).tokenizer
-    narrowed, kept = narrow(whole, ENGLISH)
-    assert narrowed.size == len(kept) < whole.size
-    assert [kept[token] for token in narrowed.encode(ENGLISH[:1])[0]] == whole.encode(ENGLISH[:1])[0]
-    assert narrowed.decode(narrowed.encode(["दिल्ली में 12"])) == ["दिल्ली में 12"]
+def test_narrowing_keeps_words_splits_rare_names_and_numbers_and_loses_no_character():
+    pieces = ["<unk>", "▁", *"Raghvoeti20दल", "▁Raghav", "▁Ra", "▁goes", "▁to", "▁vote", "▁20", "▁दल", "s"]
+    backend = tokenizers.Tokenizer(tokenizers.models.Unigram([(piece, -1.0) for piece in pieces], 0))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    backend.add_special_tokens(["<unk>"])
+    narrowed, kept = narrow(Tokenizer(backend), ["Ra goes to high vat 20"])
+    [ids] = narrowed.encode(["Raghav goes to vote 20 दल"])
+    assert " ".join(pieces[kept[token]] for token in ids) == "▁Ra g h a v ▁goes ▁to ▁vote ▁ 2 0 ▁ द ल"
 
 
 def test_a_token_borrows_the_meaning_of_the_token_over_the_same_letters(encoders):
