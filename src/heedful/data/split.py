@@ -51,7 +51,7 @@ def _stored_like(examples: Sequence[E], chosen: Iterable[E]) -> Sequence[E]:
 
 
 def _held_of_share(examples: Sequence[Example], share: float, seed: int) -> set[int]:
-    """Memory stays flat because only a share of the inputs are candidates. A hash picks them, each with all its copies."""
+    """To spare memory, only a share of the inputs are candidates. A hash picks them, each with all its copies."""
     groups: dict[str, list[int]] = {}
     places: list[int] = []
     labels: list[tuple[str, ...]] = []

@@ -64,13 +64,13 @@ def reused_memory() -> Iterator[None]:
 
 
 class Heap:
-    """Small, lasting objects split the freed blocks that `reused_memory` keeps, so the heap grows and fills with holes."""
+    """Small, lasting objects split the freed blocks that `reused_memory` keeps, so the heap fills with holes."""
 
     def __init__(self) -> None:
         self._needed: int | None = None
 
     def tidy(self) -> None:
-        """Call after each step. Once memory has grown well past what one step needed, the holes go back to the system."""
+        """After each step: once memory is well past what one step needed, the holes go back to the system."""
         if not _IS_GLIBC:
             return
         resident = int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE

@@ -30,7 +30,7 @@ from heedful.training.team import Team
 from heedful.training.validation import affordable, can_rank_models
 
 _MOST_LEFT_OUT = 0.2
-_CLOSING_SECONDS = 0.7  # for Python to exit
+_CLOSING_SECONDS = 0.35  # for Python to exit
 _SAVED_BYTES_PER_SECOND = 4e8
 _LEAST_SECONDS = 1.0
 

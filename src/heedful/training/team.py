@@ -86,7 +86,7 @@ class Team:
                 dist.broadcast(tensor, src=0)
 
     def differentiator(self, objective: Objective, network: Network) -> Callable[[Integers], float]:
-        """A function that leaves a whole batch's gradients in the network, and returns this process's part of its loss."""
+        """The function leaves a whole batch's gradients in the network, and returns this process's part of the loss."""
         loss_of: Callable[[Integers], Tensor] = _Loss(objective, network)
         if self.size > 1:
             loss_of = nn.parallel.DistributedDataParallel(loss_of, init_sync=False, find_unused_parameters=True)
