@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-import heedful
 from heedful.data.annotated import free_name
 from heedful.errors import HeedfulError
 
@@ -41,8 +40,10 @@ def by_name(model: "Model") -> tuple[Callable[[Recipe], "Model"], tuple[Recipe]]
 
 @lru_cache(4)
 def _opened(recipe: Recipe) -> "Model":
+    from heedful.api.model import load  # which imports this module
+
     options = {"precision": recipe.precision, "device": recipe.device, "revision": recipe.revision}
-    return heedful.load(recipe.name, threads=torch.get_num_threads(), **options)  # type: ignore[arg-type]
+    return load(recipe.name, threads=torch.get_num_threads(), **options)  # type: ignore[arg-type]
 
 
 def predict_batch(model: "Model", batch: Mapping[str, Any], column: str, **options: Any) -> dict[str, Any]:
