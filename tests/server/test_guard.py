@@ -75,6 +75,11 @@ def test_a_malformed_body_is_a_400_with_a_message(server, path, body):
     assert answer.status_code == 400 and answer.json()["error"]
 
 
+def test_a_browser_finds_the_explorer(server):
+    page = server.http.get("/", follow_redirects=True)
+    assert (page.status_code, page.url.path) == (200, "/explore") and "team/topics" in page.text
+
+
 def test_a_port_in_use_is_a_plain_error(server, models):
     with pytest.raises(HeedfulError, match="already in use"):
         Server(models, Settings(port=server.http.base_url.port))
