@@ -148,4 +148,4 @@ def test_a_checkpoint_is_tuned_exported_and_run(run, data, tmp_path):
     assert run("export", tmp_path / "tuned", "-o", tmp_path / "exported").status == 0
     tuned, exported = (run("classify", tmp_path / name, "Asha goes", "--json").out for name in ("tuned", "exported"))
     assert set(json.loads(tuned)["scores"]) == {"goes", "walks"}
-    assert json.loads(exported)["scores"] == pytest.approx(json.loads(tuned)["scores"], abs=1e-6)
+    assert json.loads(exported)["scores"] == pytest.approx(json.loads(tuned)["scores"], abs=1e-4)

@@ -81,7 +81,7 @@ def test_a_long_example_teaches_each_word_once():
     checkpoint = untrained("tagger-bert")
     objective = TagObjective(checkpoint, [tagged("Raghav/B-PER went " * 300), Tagged((), ())])
     assert objective.sizes.max() <= checkpoint.network.config.input_limit
-    assert np.bincount(objective.targets.ids + 1).tolist()[1:] == [300, 0, 0, 300]
+    assert np.bincount(objective.batch(np.arange(len(objective.sizes)))[1] + 1).tolist()[1:] == [300, 0, 0, 300]
     assert objective.loss(checkpoint.network, np.arange(len(objective.sizes))).isfinite()
     assert sum(objective.left_out.values()) == 1
 

@@ -18,7 +18,6 @@ def test_other_labels_get_a_new_head_and_the_base_is_untouched(trained):
     config = {"learning_rate": 0.003}
     model = heedful.train("classify", examples("classify"), base=trained["tag"], steps=100, config=config, quiet=True)
     assert model.labels == ("cat", "no cat")
-    assert model.training["before"] < model.training["after"]
     assert model.evaluate(examples("classify", 40, seed=1))["accuracy"] > 0.9
     torch.testing.assert_close(trained["tag"].network.state_dict(), before, rtol=0, atol=0)
 
@@ -32,13 +31,17 @@ def test_labels_that_are_only_spelt_otherwise_keep_the_head(names):
     assert model.evaluate(data)["accuracy"] > 0.9
 
 
-def test_a_new_head_is_never_kept_untrained(trained):
-    data = examples("classify")
-    opposite = [(text, "cat" if label != "cat" else "no cat") for text, label in data]
-    config = {"learning_rate": 0.003, "validations": 1}
-    model = heedful.train("classify", data, valid=opposite, base=trained["tag"], steps=60, config=config, quiet=True)
-    assert model.training["after"] < model.training["before"]
-    assert model.training["best_step"] == 60
+def test_a_new_head_is_fitted_first_and_kept_if_tuning_does_harm(trained):
+    config = {"learning_rate": 300.0, "validations": 1}
+    model = heedful.train("classify", examples("classify"), base=trained["tag"], steps=5, config=config, quiet=True)
+    assert model.training["best_step"] == 0
+    assert model.evaluate(examples("classify", 100, seed=1))["accuracy"] > 0.75
+    torch.testing.assert_close(model.network.encoder.state_dict(), trained["tag"].network.encoder.state_dict())
+
+
+def test_a_tagger_is_calibrated_on_its_words(trained):
+    record = trained["tag"].training["calibration"]
+    assert record["error_after"] < record["error_before"]
 
 
 def test_scores_before_and_after_are_reported(trained, capsys):

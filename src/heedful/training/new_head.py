@@ -1,8 +1,8 @@
 """A new head for a trained encoder: fitted on frozen states before the encoder is tuned, and again afterwards."""
 
 import random
+from copy import deepcopy
 from dataclasses import asdict, replace
-from typing import cast
 
 import numpy as np
 import torch
@@ -10,11 +10,11 @@ from torch import nn
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.checkpoints.heads import head_config
-from heedful.data.examples import Tagged
+from heedful.data.examples import Example, Tagged
 from heedful.data.split import input_text
 from heedful.inference.int8.copy import int8_copy
 from heedful.inference.precision import prepare
-from heedful.networks.building import assemble
+from heedful.networks.building import Network, assemble
 from heedful.networks.encoders import Labeller
 from heedful.tasks.calibration import Calibration
 from heedful.tasks.catalogue import Examples, LabelObjective, Task
@@ -27,7 +27,7 @@ from heedful.training.progress import Progress
 
 _MOST_STATES = 20_000
 _MOST_SCORES = 5_000_000  # states times labels
-_VALIDATION_PASSES = 5  # two here in int8, and the loop's last, which takes as long as three
+_VALIDATION_PASSES = 5  # about three here in int8, and the loop's last, which is slower
 _TUNED_SHARE = 0.25  # of the head that is kept when it is fitted again: the two make different mistakes
 _HEAD = ("head.out.weight", "head.out.bias")
 _REFIT_SHARE = 0.6  # of the time left, at most
@@ -46,14 +46,14 @@ class NewHead:
         blank = replace(base, task=task.name, network=network, labels=labels)
         blank = replace(blank, thresholds=task.thresholds(examples, labels))
 
-        sample = _sample(examples, min(_MOST_STATES, _MOST_SCORES // len(labels)), characters)
+        # Only a head that has read every example is fitted again: otherwise the tuned one has seen more.
+        sample, self.refits = _sample(examples, min(_MOST_STATES, _MOST_SCORES // len(labels)), characters)
         self.task, self.device, self.objective = task, device, task.label_objective(blank, sample)
         began, self.reader = clock(), self._reader(blank)
-        packed, self.learnt = clock(), self.objective.known(self.objective.outputs(self.reader))
+        packed, self.learnt = clock(), _states(self.objective, self.reader)
         read, self.first = clock(), _fitted(blank, self.learnt)
         self.packing, self.reading, self.fitting = packed - began, read - packed, clock() - read
         self.corpus_tokens = max(int(self.objective.sizes.sum()), 1) * len(examples) / len(sample)
-        self.refits = len(sample) == len(examples)  # otherwise the tuned head has seen more than a fitted one would
 
     def reserve(self, valid: LabelObjective, seconds_left: float) -> float:
         """The seconds that must be kept for the end of the run. With few left, the second fit is given up."""
@@ -70,10 +70,9 @@ class NewHead:
         were `held_out` of the training data have then done their job, and join the head's last fit.
         """
         reader = self._reader(tuned)
-        learnt = self.objective.known(self.objective.outputs(reader)) if self.refits else None
+        learnt = _states(self.objective, reader) if self.refits else None
         models = self.first, _fitted(tuned, learnt, _TUNED_SHARE)
-        states = valid.outputs(self.reader), valid.outputs(reader)
-        scores = [*map(_scores, models, states)]
+        scores = _scores(valid, self.reader, models[0]), _scores(valid, reader, models[1])
         calibrations = [Calibration.of(tuned, valid.known(each)) for each in scores]
         helped = calibrations[1].brier <= calibrations[0].brier
         model, calibration = models[helped], calibrations[helped]
@@ -85,20 +84,28 @@ class NewHead:
             + (f", {after.value:.4f} after tuning." if helped else ". Tuning did not help, so that model is kept.")
         )
         if held_out and learnt is not None:
-            start, seen, share = (tuned, learnt, _TUNED_SHARE) if helped else (self.first, self.learnt, 0)
-            model = _fitted(
-                start, Scored(*map(np.concatenate, zip(seen, valid.known(states[helped]), strict=True))), share
+            both = zip(
+                learnt if helped else self.learnt, _states(valid, reader if helped else self.reader), strict=True
             )
+            model = _fitted(tuned if helped else self.first, Scored(*map(np.concatenate, both)), _TUNED_SHARE * helped)
             progress.note("The head's last fit also takes in the examples that were held out.")
         record = {"metric": after.name, "before": before.value, "after": after.value}
         record |= {"best": asdict(after), "best_step": history.best_step}
         return calibration.apply(replace(tuned, network=model.network, training=tuned.training | record))
 
-    def _reader(self, model: Checkpoint) -> Labeller:
-        """The network without its head. On a CPU, int8 is several times as fast, and is what will be run later."""
-        reader = int8_copy(model.network) if self.device == "cpu" else prepare(model, device=self.device).network
-        reader.add_module("head", nn.Identity())
-        return cast(Labeller, reader)
+    def _reader(self, model: Checkpoint) -> Network:
+        """On a CPU, int8 is several times as fast, and is what will be run later."""
+        return int8_copy(model.network) if self.device == "cpu" else prepare(model, device=self.device).network
+
+
+def _states(objective: LabelObjective, reader: Network) -> Scored:
+    reader.add_module("head", nn.Identity())
+    return objective.known(objective.outputs(reader))
+
+
+def _scores(objective: LabelObjective, reader: Network, model: Checkpoint) -> Floats:
+    reader.add_module("head", deepcopy(model.network.get_submodule("head")).to(next(reader.parameters())))
+    return objective.outputs(reader)
 
 
 def _fitted(model: Checkpoint, states: Scored | None, old_share: float = 0.0) -> Checkpoint:
@@ -110,17 +117,16 @@ def _fitted(model: Checkpoint, states: Scored | None, old_share: float = 0.0) ->
     return replace(model, network=assemble(model.network.config, tensors))
 
 
-@torch.no_grad()
-def _scores(model: Checkpoint, states: Floats) -> Floats:
-    return model.network.get_submodule("head")(torch.from_numpy(states)).numpy()
-
-
-def _sample(examples: Examples, states: int, characters: float) -> Examples:
-    sample = []
+def _sample(examples: Examples, states: int, characters: float) -> tuple[Examples, bool]:
+    """Random examples up to these limits, and whether that is all of them."""
+    sample: list[Example] = []
     for index in random.Random(0).sample(range(len(examples)), min(states, len(examples))):
-        sample.append(example := examples[index])
+        if characters <= 0 or states <= 0:
+            return sample, False
+        example = examples[index]
+        if isinstance(example, Tagged) and len(example.words) > states:
+            return [*sample, Tagged(example.words[:states], example.tags[:states])], False
+        sample.append(example)
         states -= len(example.words) if isinstance(example, Tagged) else 1
         characters -= len(input_text(example))
-        if min(states, characters) <= 0:
-            break
-    return sample
+    return sample, len(sample) == len(examples)
