@@ -7,7 +7,7 @@ from tiny import TRANSLATORS, random_network
 import heedful
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.demo import run
-from heedful.demo.attention import word_attention
+from heedful.demo.attention import attention_table
 from heedful.demo.grammar import RUNNING_EXAMPLE
 from heedful.text.vocabulary import train_tokenizer
 
@@ -21,14 +21,14 @@ def tiny_budgets(monkeypatch):
     monkeypatch.setattr(run, "LESSONS", [replace(lesson, steps=2) for lesson in run.LESSONS])
 
 
-def test_pieces_are_merged_into_words():
+def test_the_table_has_a_row_for_each_word_written():
     tokenizer = train_tokenizer([RUNNING_EXAMPLE, HINDI], 0)
     checkpoint = Checkpoint("translate", random_network(TRANSLATORS["transformer"]), tokenizer, tokenizer)
-    attention = word_attention(checkpoint, RUNNING_EXAMPLE, HINDI)
-    assert attention.source == [*RUNNING_EXAMPLE.split(), "[end]"]
-    assert attention.target == [*HINDI.split(), "[समाप्त]"]
-    np.testing.assert_allclose(attention.weights.sum(1), np.ones(7), atol=1e-5)
-    assert attention.table().splitlines()[1].endswith("[शुरू] → राघव")
+    header, *rows = attention_table(heedful.Model.of(checkpoint).trace(RUNNING_EXAMPLE, output=HINDI)).splitlines()
+    assert header.split()[:7] == [*RUNNING_EXAMPLE.split(), "[end]"]
+    assert [row.split()[-1] for row in rows] == [*HINDI.split(), "[समाप्त]"]
+    np.testing.assert_allclose([sum(map(float, row.split()[:7])) for row in rows], 1, atol=0.04)
+    assert rows[0].endswith("[शुरू] → राघव")
 
 
 def test_a_second_run_replaces_only_the_demos_models(tiny_budgets, tmp_path, capsys):
@@ -40,6 +40,8 @@ def test_a_second_run_replaces_only_the_demos_models(tiny_budgets, tmp_path, cap
     assert all(word in first for word in ("synthetic", "Raghav/", "chrF++", "[समाप्त]"))
     assert [heedful.load(tmp_path / task).task for task in TASKS] == TASKS
     assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert first.split()[-1] == (tmp_path / "explorer.html").as_uri()
+    assert RUNNING_EXAMPLE in (tmp_path / "explorer.html").read_text(encoding="utf-8")
 
 
 def test_a_folder_of_the_users_stops_the_demo_before_it_writes(tiny_budgets, tmp_path):

@@ -32,8 +32,8 @@ def aligning_pattern(trace: "Trace") -> Pattern | None:
 
 
 def best_rule(pattern: Pattern) -> tuple[int, int]:
-    """The layer and the shift that measured best."""
-    return pattern.layers - 1, 0
+    """The layer and the shift. Early layers look back at the word just written, and a last layer ahead to the next."""
+    return (pattern.layers - 1) // 3, int(pattern.layers > 1)
 
 
 def align(trace: "Trace", layer: int | None = None, shift: int | None = None) -> Alignment:

@@ -126,7 +126,7 @@ def _replacing(edit: SwitchOff | Replace, pattern: Pattern) -> Change:
 def _blocking(positions: list[int]) -> Change:
     def change(scores: Tensor) -> Tensor:
         hidden = scores.clone()
-        hidden[..., [position for position in positions if position < scores.shape[-1]]] = -torch.inf
+        hidden[..., [position for position in positions if 0 <= position < scores.shape[-1]]] = -torch.inf
         # Softmax needs one key, so a blocked token at the start of a causal text still reads what it did.
         return torch.where(hidden.isneginf().all(-1, keepdim=True), scores, hidden)
 

@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from heedful.errors import HeedfulError
-from heedful.explore.alignment import aligning_pattern, best_rule
+from heedful.explore.alignment import aligning_pattern
 from heedful.explore.anatomy import Pattern
 from heedful.explore.edits import find_pattern
 from heedful.explore.passages import merge
@@ -43,7 +43,7 @@ def opening_choice(
     else:
         pattern = find_pattern(trace.patterns, stack, kind or "self", 0, None)
     if layer is None:
-        layer = best_rule(pattern)[0] if pattern is aligning else 0
+        layer = pattern.layers // 2 if pattern is aligning else 0  # there it looks at what it is about to write
     elif not pattern.heads:
         find_pattern(trace.patterns, stack, pattern.kind, layer, head)  # raises, and names what can be chosen
     return {"pattern": pattern, "layer": layer, "head": head, "words": words}
@@ -75,9 +75,14 @@ def draw(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words: 
     left, top = _MARGIN + max(map(_width, rows)) + 8, _MARGIN + slanted + 14
     right, bottom = left + _CELL * len(columns), top + _CELL * len(rows)
     overhang = max(_width(text) * 0.72 - _CELL * place for place, text in enumerate(reversed(columns)))
+    writes = []  # a row is labelled with the word that it is fed, but it reads the source to write the next
+    if pattern.queries != pattern.keys:
+        writes = [f"→ {text}" for text in (*rows[1:], trace.run.name(trace.steps[-1].chosen).strip())]
+        overhang = max(overhang, 8 + max(map(_width, writes)))
     width, height = max(right + overhang, left + _width(caption), left + 170) + _MARGIN, bottom + 62
 
     parts = [_text(left - 8, top + _CELL * (at + 0.5) + 4, text, 'text-anchor="end"') for at, text in enumerate(rows)]
+    parts += [_text(right + 8, top + _CELL * (at + 0.5) + 4, text, 'fill="#555"') for at, text in enumerate(writes)]
     for at, text in enumerate(columns):
         parts.append(_text(0, 0, text, f'transform="translate({left + _CELL * (at + 0.5):g} {top - 6:g}) rotate(-45)"'))
     for (row, column), value in np.ndenumerate(values):

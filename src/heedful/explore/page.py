@@ -41,7 +41,8 @@ def framed(trace: "Trace") -> str:
     """In a frame of its own, a page shares no style or name with the notebook or with other traces."""
     document = html.escape(saved(trace, IN_NOTEBOOK))
     style = "width:100%;height:780px;border:0;resize:vertical"
-    return f'<div><iframe title="Heedful explorer" sandbox="allow-scripts" style="{style}" srcdoc="{document}"></iframe></div>'
+    frame = f'<iframe title="Heedful explorer" sandbox="allow-scripts" style="{style}" srcdoc="{document}"></iframe>'
+    return f"<div>{frame}</div>"
 
 
 def _fill(data: str, connect: str) -> str:

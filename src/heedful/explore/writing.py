@@ -101,10 +101,10 @@ class Writing(Run):
         if self.translates:
             first = self.checkpoint.decoding.forced_first
             written = ([] if first is None else [first]) + tokenizer.encode([output])[0]
-        else:  # a continuation gets no space that the user did not type
-            written = tokenizer.encode([output.removeprefix(" ") if tokenizer.drops_first_space else output])[0]
-            if tokenizer.drops_first_space and not output.startswith(" "):
-                written = tokenizer.encode([f"\n{output}"])[0][len(tokenizer.encode(["\n"])[0]) :]
+        else:  # behind a guard, a continuation gets no space that the user did not type
+            guard = ("." if output[:1].isspace() else "\n") if tokenizer.drops_first_space else ""
+            alone, guarded = tokenizer.encode([guard, guard + output])
+            written = guarded[len(alone) :]
         check_length("With the given output, the decoder", len(self.prompt) + len(written), config.output_limit)
         return written, config.ends[0] if self.translates else None
 

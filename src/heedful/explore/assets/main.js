@@ -13,7 +13,7 @@ const EXAMPLE = "Raghav goes to school in Delhi";
 const GENERATED_TOKENS = 8;
 
 const element = (id) => document.getElementById(id);
-const state = { view: 0, words: true, temperature: 1, off: [], subject: null };
+const state = { view: 0, words: true, lines: false, temperature: 1, off: [], subject: null };
 let drawings = 0; // a slow answer must not be drawn over a newer one
 
 const set = (changes) => render(Object.assign(state, changes));
@@ -79,9 +79,9 @@ function frame(summary) {
   const input = (generates || !live) && h("span", {}, summary.text);
   const output = summary.output && [!generates && h("span.soft", {}, " → "), h("span.output", { dir: "auto" }, summary.output)];
   const undo = h("button", { id: "restore", onclick: () => set({ off: [] }) }, "Undo");
-  const edits = state.off.length > 0 && h("p.missing.group", {}, `${state.off.length} switched off${live ? ", in every view" : ""}. `, undo);
-  const built = summary.edits > 0 && h("p.missing", {}, "This trace was made with edits to the model.");
-  fill(element("result"), h("p.text", {}, input, output), edits, built);
+  const edits = state.off.length > 0 && [`${state.off.length} switched off${live ? ", in every view" : ""} `, undo];
+  fill(element("edits"), edits || (summary.edits > 0 && "Traced with edits to the model"));
+  fill(element("result"), h("p.text", {}, input, output));
   const tabs = VIEWS.map(([title], view) =>
     h("button", { id: `view-${view}`, role: "tab", "aria-selected": view === state.view, onclick: () => set({ view }) }, title),
   );

@@ -29,8 +29,8 @@ export async function path(page) {
   const skipped = (count, where) => count > 0 && note(`${count} more ${count > 1 ? "layers" : "layer"} of this form ${where}.`);
   const legend = note("A strip is a vector: blue features are positive and orange ones negative. “·” is a leading space.");
   return [
-    card("", choose("Token", tokens.map(word), token, (at) => set({ token: at }), ".chips"), h("p"), controls, legend),
-    card("Input", entry),
+    h(".card.pinned", {}, choose("Token", tokens.map(word), token, (at) => set({ token: at }), ".chips"), h("p"), controls),
+    card("Input", legend, entry),
     card(stack.layers > 1 ? `Layer ${layer}` : "Layer", skipped(layer, "before it"), inside),
     card("Output", skipped(stack.layers - 1 - layer, "first"), exit),
   ];

@@ -20,6 +20,18 @@ export async function patterns(page) {
   return [controls, h(".columns", {}, h("", {}, all, aligned), h(".grow", {}, one))];
 }
 
+const sketchSide = ({ heads }) => Math.max(Math.min(24 / (heads + 1), 3.4), 1.5); // in rem
+
+// The pixels that the matrix may take, and whether the lines fit beside it.
+function layOut(pattern, columns) {
+  const rem = parseFloat(getComputedStyle(document.body).fontSize);
+  const beside = Math.max((sketchSide(pattern) + 0.2) * (pattern.heads + 1) + 5, 21);
+  const labels = pattern.queries === pattern.keys ? 13 : 18;
+  const room = Math.max(document.body.clientWidth - (beside + labels) * rem, 300);
+  const both = room - 19 * rem >= 32 * columns;
+  return { both, width: both ? room - 19 * rem : room };
+}
+
 async function overview({ summary, state, set, ask }) {
   const pattern = summary.patterns[state.pattern];
   const { weights } = await ask("sketches", state.pattern);
@@ -32,11 +44,11 @@ async function overview({ summary, state, set, ask }) {
     return h("button", properties, paint(values, weights.shape[3]));
   };
   const columns = pattern.heads + 1;
-  const grid = roving(headGrid(pattern, columns, Math.max(Math.min(24 / columns, 3.4), 1.5), cell), columns);
+  const grid = roving(headGrid(pattern, columns, sketchSide(pattern), cell), columns);
   return card("All heads", note("Layers down, heads across."), h(".scroll", {}, grid));
 }
 
-async function detail({ summary, state, ask, attempt }) {
+async function detail({ summary, state, set, ask, attempt }) {
   const pattern = summary.patterns[state.pattern];
   const at = [state.pattern, state.layer, state.head ?? pattern.heads, +state.words];
   const { weights } = await ask("matrix", ...at);
@@ -59,8 +71,9 @@ async function detail({ summary, state, ask, attempt }) {
     drawn.only(row);
     if (keys.length > 80) fill(text, heat(weights.row(row), keys, numbers));
   };
-  const width = Math.min(Math.max(document.body.clientWidth - (pattern.heads * pattern.layers > 1 ? 720 : 400), 300), 760);
-  const grid = matrix(shown, queries, keys, { width, numbers, onpoint });
+  const { both, width } = layOut(pattern, keys.length);
+  const writes = pattern.queries !== pattern.keys && [...queries.slice(1), summary.steps.at(-1).name.trim()];
+  const grid = matrix(shown, queries, keys, { width, numbers, writes, onpoint });
   grid.onpointerleave = () => drawn.only((shownRow = undefined));
   const save = () => attempt(async () => download("attention.svg", (await ask("figure", ...at)).file, "image/svg+xml"));
   const legend = h(
@@ -72,8 +85,10 @@ async function detail({ summary, state, ask, attempt }) {
   );
   const which = state.head === null ? `mean of ${pattern.heads} heads` : `head ${state.head}`;
   const title = pattern.heads * pattern.layers > 1 ? `${pattern.title}: layer ${state.layer}, ${which}` : pattern.title;
-  const both = h(".columns", {}, h("", {}, h(".scroll", {}, grid), readout, legend), drawn);
-  return card(title, note(pattern.note), both, text);
+  const cells = h("", {}, h(".scroll", {}, grid), readout, legend);
+  const either = !both && h(".row", {}, choose("Draw", ["matrix", "lines"], +state.lines, (index) => set({ lines: index > 0 })));
+  const pictures = h(".columns", {}, (both || !state.lines) && cells, (both || state.lines) && drawn);
+  return card(title, note(pattern.note, writes && " The arrow shows what it then writes."), either, pictures, text);
 }
 
 function alignment({ source, target, links, layer }) {

@@ -5,8 +5,9 @@ import { paint, shade, textOn } from "explorer/paint.js";
 
 const MOST_LINES = 600;
 
-// `width` is the room for the cells, in pixels. `onpoint(row, column)` hears the pointer and the arrow keys.
-export function matrix(weights, queries, keys, { width, numbers, onpoint }) {
+// `width` is the room for the cells, in pixels, and `writes`, if given, is what each row goes on to write.
+// `onpoint(row, column)` hears the pointer and the arrow keys.
+export function matrix(weights, queries, keys, { width, numbers, writes, onpoint }) {
   const [rows, columns] = weights.shape;
   const labelled = Math.max(rows, columns) <= 80;
   const fitting = Math.max(Math.floor(width / columns), labelled ? 14 : 1);
@@ -48,7 +49,8 @@ export function matrix(weights, queries, keys, { width, numbers, onpoint }) {
     },
   };
   const cells = h(".cells", properties, paint(weights.values, columns), written, cursor);
-  return h(".matrix", { style: `--cell:${cell}px` }, h("span"), top, left, cells);
+  const right = labels(".queries.writes", writes || [], (text) => ["→ ", word(text)]);
+  return h(".matrix", { style: `--cell:${cell}px` }, h("span"), top, h("span"), left, cells, right);
 }
 
 // `links` are [left, right, weight]. The element's `only(row)` shows one word's lines, or with no row the strongest.

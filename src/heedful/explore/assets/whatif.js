@@ -6,6 +6,7 @@ import { shade } from "explorer/paint.js";
 import { live, NotSaved } from "explorer/source.js";
 
 const LISTED_HEADS = 8;
+const ONE_POINT = 0.01; // no scale is finer, so a change too small to matter does not look large
 
 export async function whatIf(page) {
   const { summary, state, set } = page;
@@ -27,7 +28,7 @@ export async function whatIf(page) {
     await words.load(current);
   });
   return [
-    answer.length > 1 && card("", note("Which part of the answer shall be explained?"), chips),
+    answer.length > 1 && card("", note("Choose the part of the answer to explain."), chips),
     h(".columns", {}, heads.element, h(".grow", {}, compared, words.element, live && blocking(about))),
   ];
 }
@@ -69,14 +70,14 @@ function gradually(status, questions, askOriginal, arrived) {
 }
 
 function effects(ranked, chance) {
-  const largest = Math.max(...ranked.map(({ change }) => Math.abs(change)), 1e-6);
+  const largest = Math.max(...ranked.map(({ change }) => Math.abs(change)), ONE_POINT);
   const rows = ranked.map(({ label, change }) =>
     h(
       "tr",
       {},
       h("td", {}, label),
       h("td.number.soft", {}, percent(chance + change)),
-      h("td.number", {}, signed(100 * change, largest < 0.01 ? 3 : 1)),
+      h("td.number", {}, signed(100 * change, largest > ONE_POINT ? 1 : 3)),
       h("td", {}, bar(Math.abs(change) / largest, change < 0 ? ".down" : "")),
     ),
   );
@@ -105,7 +106,7 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
   const load = gradually(status, questions, askOriginal, (chances, [, index, layer]) => {
     for (const one of heads) if (one.index === index && one.layer === layer) one.change = chances.row(one.head)[step] - chance;
     const known = heads.filter(({ change }) => change !== undefined).sort(byEffect);
-    const largest = Math.max(Math.abs(known[0].change), 1e-6);
+    const largest = Math.max(Math.abs(known[0].change), ONE_POINT);
     for (const { button, change, off, label } of known) {
       button.style = shade(change / largest);
       button.title = button.ariaLabel = `${label}: ${percent(chance)} becomes ${percent(chance + change)}`;
@@ -125,7 +126,7 @@ function rankWords({ original, step, chance, name, askOriginal }) {
     known.push(...range(chances.shape[0]).map((at) => ({ label: word(removable[first + at][0]), change: chances.row(at)[step] - chance })));
     fill(list, effects(known.filter(({ change }) => !Number.isNaN(change)).sort(byEffect), chance));
   });
-  const about = note("The probability of ", h("b", {}, word(name)), `, now ${percent(chance)}, with one word left out of the input.`);
+  const about = note("The probability of ", h("b", {}, word(name)), ` (${percent(chance)} as it is) with one word left out of the input.`);
   return { load, element: removable.length > 0 && card("Words", about, status, list) };
 }
 
