@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from heedful.cli import checking, compare, evaluating, models, predicting, serve
+from heedful.cli import checking, compare, evaluating, explore, models, predicting, serve
 from heedful.errors import HeedfulError
 
 _USER_ERROR, _BROKEN_PIPE = 2, 141
@@ -30,6 +30,7 @@ app.command()(predicting.tag)
 app.command()(predicting.classify)
 app.command()(predicting.translate)
 app.command()(compare.compare)
+app.command()(explore.explore)
 app.command()(serve.serve)
 app.command()(models.export)
 
