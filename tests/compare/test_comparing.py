@@ -13,6 +13,7 @@ import heedful
 from heedful.cli.main import main
 from heedful.compare import run
 from heedful.compare.exams import exam_for
+from heedful.compare.folder import Folder
 from heedful.compare.material import built_in_material
 from heedful.compare.report import marked_pieces
 from heedful.errors import HeedfulError
@@ -198,3 +199,12 @@ def test_the_command_prints_a_table_and_times_steps(tmp_path, capsys):
     assert header.split()[0] == "architecture"
     assert row.split()[:2] == ["rnn", f"{rnn['scores']['letter_accuracy']['value']:.3f}"]
     assert list(rnn["step_times"]["1"]) == ["8", "32", "128", "512"]
+
+
+def test_plots_that_a_new_report_lacks_are_removed_but_not_a_users_own(tmp_path):
+    folder = Folder(tmp_path, {}, overwrite=False)
+    folder.write_plots({"gap": "<svg>gap</svg>"})
+    folder.write("report.html", "<figure><svg>gap</svg></figure>")
+    folder.write("plots/mine.svg", "<svg>mine</svg>")
+    folder.write_plots({"size": "<svg>size</svg>"})
+    assert {file.name for file in (tmp_path / "plots").iterdir()} == {"mine.svg", "size.svg"}

@@ -1,7 +1,7 @@
 """The command that measures architectures against each other."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -48,7 +48,7 @@ def compare(
     Without --valid or --test, part of the data is held out. After an interruption, the same command goes on from the
     runs that finished. To see the bottleneck in two minutes: heedful compare reverse -o DIR
     """
-    options = dict(locals(), valid=valid or None, test=test or None)
+    options: dict[str, Any] = dict(locals(), valid=valid or None, test=test or None)
     from heedful.cli.display import aligned
     from heedful.compare import run
     from heedful.compare.exams import exam_for

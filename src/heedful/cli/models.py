@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -58,7 +58,7 @@ def train(
 
     Without --valid, part of the data is held out. Without --time, --steps or --epochs, the data's size sets the budget.
     """
-    options = dict(locals(), valid=valid or None, started=monotonic())  # --time covers the import of torch too
+    options: dict[str, Any] = dict(locals(), valid=valid or None, started=monotonic())  # --time covers imports too
     import_api()
     heedful.train(data=options.pop("files"), **options)
 

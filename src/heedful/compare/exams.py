@@ -86,7 +86,7 @@ def _translate(model: Model, test: Sequence[Pair], beam: int | None) -> Answers:
 
 
 def _classify(model: Model, test: Sequence[Labelled]) -> Answers:
-    inputs, references = [example.text for example in test], [example.label for example in test]
+    inputs, references = [example.text for example in test], [example.labels[0] for example in test]
     results, seconds = _timed(lambda texts: model.classify(texts), inputs)
     outputs = [result.label or "" for result in results]
     numbers = {label: number for number, label in enumerate(dict.fromkeys(references + outputs))}

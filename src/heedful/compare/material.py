@@ -11,7 +11,7 @@ from string import ascii_lowercase
 from typing import Any
 
 from heedful.api.train import reported
-from heedful.data.examples import Columns, Pair
+from heedful.data.examples import Columns, Pair, is_multi_label
 from heedful.data.objects import are_paths
 from heedful.data.reading import Data, read
 from heedful.data.split import input_key, split
@@ -58,14 +58,17 @@ def read_material(
 ) -> Material:
     """What is not given is held out of the training data, in the same way for every seed."""
     found = reported(read(task, data, columns, languages), "training", progress)
+    train: Sequence[Any]
     train, languages = found.examples, languages or found.languages
-    held = {}
+    held: dict[str, Sequence[Any]] = {}
     for use, given in (("test", test), ("validation", valid)):
         if given is None:
             train, held[use] = split(train, seed=0)
             progress.note(f"Held out part of the training data as the {use} set.")
         else:
             held[use] = reported(read(task, given, columns, languages), use, progress).examples
+    if task == "classify" and is_multi_label(chain(train, *held.values())):
+        raise HeedfulError("A comparison scores one label for each text, but some of these texts have several.")
     return Material(task, _name(task, data), train, held["validation"], held["test"], languages)
 
 
