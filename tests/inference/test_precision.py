@@ -161,7 +161,7 @@ def test_a_huge_feature_that_all_tokens_share_is_measured_and_taken_away(folder)
 
 @pytest.mark.skipif("avx512-zen" not in supported(), reason="paired matrices need an AMD Zen 4 or later")
 @pytest.mark.parametrize(
-    ("name", "allowed", "paired"), [("gpt2", 1, True), ("gpt2", 0, False), ("marian", 1, True), ("bert-tag", 1, False)]
+    ("name", "allowed", "paired"), [("gpt2", 1, True), ("gpt2", 0, False), ("marian", 1, False), ("bert-tag", 1, False)]
 )
 def test_only_a_model_with_precision_to_spare_is_paired(name, allowed, paired, cache, tmp_path, monkeypatch):
     publish(name, tmp_path / "model")

@@ -84,8 +84,8 @@ def _checked_copy(checkpoint: Checkpoint) -> tuple[Network, str | None]:
     if not checkpoint.origin:
         return int8_copy(checkpoint.network), None
     config, measured = checkpoint.network.config, measure_inputs(checkpoint)
-    # An entity changes with any one of its tags, so a tagger has no precision to spare.
-    if chosen().pairs and config.reader.width >= WORTH_PAIRING and config.kind not in ("tagger", "encoder"):
+    # An entity or a translation changes with any one of its tokens, so those models have no precision to spare.
+    if chosen().pairs and config.reader.width >= WORTH_PAIRING and config.kind in ("decoder", "classifier"):
         copy = int8_copy(checkpoint.network, measured=measured, paired=True)
         if not find_fault(checkpoint, copy, paired=True):
             return copy, None
