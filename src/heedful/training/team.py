@@ -42,7 +42,11 @@ class Team:
                 raise HeedfulError("Under torchrun each process takes a GPU of its own: start one for each GPU.")
             torch.cuda.set_device(own)
         if not dist.is_initialized():
-            dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+            # After a restart, torchrun's store still holds the addresses of the dead, so each start has its own keys.
+            store, rank, size = next(dist.rendezvous("env://"))
+            store = dist.PrefixStore(f"heedful/{size}/{(store.add(f'heedful/{size}', 1) - 1) // size}", store)
+            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            dist.init_process_group(backend, store=store, rank=rank, world_size=size)
             atexit.register(dist.destroy_process_group)
         return cls(dist.get_rank(), dist.get_world_size())
 
