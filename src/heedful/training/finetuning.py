@@ -23,7 +23,7 @@ _RELATIVE_RATE = 4e-3  # times the size of the weights, which differs tenfold be
 _BATCH = 512
 _FIT_PASSES = 2  # tokens that a new head reads, for each that the budget could train on: about a quarter of its time
 _LEAST_FIT_TOKENS = 20_000
-_SMALL_ENCODER = 6 * 384  # layers times width; a larger one takes smaller steps
+_NARROW = 384  # a wider encoder takes smaller steps
 _FEW_PASSES = 2.5  # with time for fewer, more steps are worth more than the lowest layers
 _MOST_EPOCHS = 10
 _FROZEN_TABLE = 2_000_000  # a table larger than this costs much to update and gains little
@@ -61,11 +61,11 @@ def from_model(
         tokens = max(_FIT_PASSES * work.tokens_read(body, _BATCH, corpus), _LEAST_FIT_TOKENS)
         head = NewHead(task, examples, base, labels, work.characters * tokens / corpus, str(device))
         base, stack = head.first, head.first.network.config.reader
-        gentleness = task.habits.tuning_rate * min(_SMALL_ENCODER / (stack.layers * stack.width), 1) ** 0.5
+        gentleness = task.habits.tuning_rate * min(_NARROW / stack.width, 1) ** 1.5
         passes = work.tokens_read(body, _BATCH, head.corpus_tokens) / head.corpus_tokens
         validations = min(max(int(passes / 2), 1), validations)  # nothing is overfitted in the first passes
         if passes < _FEW_PASSES and not (work.budget.steps or work.budget.epochs):
-            frozen_layers = stack.layers // 3
+            frozen_layers = min(stack.layers // 3, 2)
 
     network = _tunable(base, chosen.get("dropout"))
     weights = {name: x for name, x in network.named_parameters() if not _frozen(name, x, frozen_layers)}
