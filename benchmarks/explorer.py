@@ -12,6 +12,7 @@ import time
 from playwright.sync_api import Page, sync_playwright
 
 import heedful
+from heedful.checkpoints.opening import open_checkpoint
 from heedful.server.running import Server
 from heedful.server.settings import Settings
 
@@ -56,7 +57,7 @@ def drive(server: Server, long_text: str) -> None:
 
 
 def main() -> None:
-    model = heedful.load(sys.argv[1] if sys.argv[1:] else "openai-community/gpt2", precision="float32")
+    model = heedful.Model.of(open_checkpoint(sys.argv[1] if sys.argv[1:] else "openai-community/gpt2"), "float32")
     tokenizer, server = model.original().tokenizer, Server({"model": model}, Settings(port=0))
     [long_text] = tokenizer.decode([tokenizer.encode([" her. ".join([SENTENCE] * 30)])[0][:504]])
     threading.Thread(target=drive, args=(server, long_text)).start()

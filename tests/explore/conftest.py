@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 from functools import cache
 
@@ -6,6 +7,8 @@ from tiny import GENERATORS, LABELLERS, TRANSLATORS, random_network
 
 from heedful import Model
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
+from heedful.server.running import Server
+from heedful.server.settings import Settings
 from heedful.text.vocabulary import train_tokenizer
 
 LABELS = {"tag": ("O", "B-PER", "I-PER", "B-LOC"), "classify": ("a", "b", "</script><img src=x>", "d")}
@@ -37,3 +40,14 @@ def tiny():
 @pytest.fixture(params=CONFIGS)
 def model(request, tiny):
     return tiny(request.param)
+
+
+@pytest.fixture(scope="session")
+def address(tiny):
+    """Of a server that has all the models."""
+    server = Server({name: tiny(name) for name in CONFIGS}, Settings(port=0))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    yield server.url
+    server.stop()
+    thread.join()

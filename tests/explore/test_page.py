@@ -1,7 +1,6 @@
 """The page in Chromium: what it shows must be what the trace holds."""
 
 import shutil
-import threading
 
 import numpy as np
 import pytest
@@ -10,13 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 from heedful.cli.explore import explore
 from heedful.explore.edits import switch_off
 from heedful.explore.views import Views
-from heedful.server.running import Server
-from heedful.server.settings import Settings
 
 TEXT = "Raghav goes to school"
 HOSTILE = "</script><img src=x onerror=alert(1)> $data <!--"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-NAMES = ["tagger-bert", "cls", "decoder-llama", "transformer", "rnn-attention", "window", "pooled-prefix", "bare"]
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
 expect.set_options(timeout=30_000)
@@ -27,16 +23,6 @@ def browser():
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-
-
-@pytest.fixture(scope="module")
-def address(tiny):
-    server = Server({name: tiny(name) for name in NAMES}, Settings(port=0))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    yield server.url
-    server.stop()
-    thread.join()
 
 
 @pytest.fixture
@@ -67,7 +53,8 @@ def click(page, selector):
 def enter(page, address, name, text=TEXT, message=""):
     page.goto(f"{address}/explore")
     page.fill("#text", text)
-    page.select_option("#model", index=NAMES.index(name))
+    listed = [label.split()[0] for label in page.locator("#model option").all_text_contents()]
+    page.select_option("#model", index=listed.index(name))
     settle(page, message)
 
 
@@ -76,7 +63,7 @@ def numbers(page, selector):
     return [float(text.rstrip("%")) for text in texts.split()]
 
 
-@pytest.mark.parametrize("name", NAMES[:5])
+@pytest.mark.parametrize("name", ["tagger-bert", "cls", "decoder-llama", "transformer", "rnn-attention"])
 def test_all_four_views_show_the_traces_numbers(page, address, tiny, name):
     enter(page, address, name)
     trace = tiny(name).trace(TEXT, **({"max_tokens": 8} if tiny(name).task == "generate" else {}))
@@ -116,7 +103,7 @@ def test_all_four_views_show_the_traces_numbers(page, address, tiny, name):
     click(page, f"#switch-{Views(trace).all_heads.index(head)}")
     expected = [100 * trace.chances[0], 100 * (trace.chances[0] + effect)]
     assert numbers(page, "#compared .chosen .number") == pytest.approx(expected, abs=0.06)
-    assert page.text_content("#result").endswith(trace.edited(switch_off(head)).output)
+    assert "".join(page.locator("#result .output").all_text_contents()) == trace.edited(switch_off(head)).output
 
 
 def test_temperature_picking_and_teacher_forcing(page, address, tiny):

@@ -178,6 +178,7 @@ def test_a_saved_page_keeps_to_its_size_and_says_what_it_lacks(tiny):
         ("decoder", "to", {"edits": [Block(-9)], "max_tokens": 2}, "no position -9"),
         ("decoder", "to", {"forced": [10**6]}, "forced token"),
         ("transformer", "to", {"edits": [SwitchOff(0, 0)]}, "Name one kind"),
+        ("mean", "to", {"edits": [Block(0)]}, "not every position"),
         ("rnn", "to", {"edits": [Block(0)]}, "No attention"),
     ],
 )

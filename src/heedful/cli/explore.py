@@ -3,14 +3,17 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import quote
 
 from typer import Argument, Option
 
 from heedful.cli import options as o
-from heedful.cli.starting import load
+from heedful.cli.starting import import_api
 from heedful.errors import HeedfulError
+
+if TYPE_CHECKING:
+    from heedful.api.model import Model
 
 GENERATED_TOKENS = 8
 
@@ -48,7 +51,7 @@ def explore(
         raise HeedfulError("--attention, --layer and --head choose what a figure shows, so they need -o FILE.svg.")
     if output is not None and text is None:
         raise HeedfulError(f"Give the text to save: heedful explore MODEL TEXT -o {output}")
-    loaded = load(model, None, "float32", "cpu", threads, revision)
+    loaded = _load(model, threads, revision)
     if max_tokens is None and loaded.task == "generate":
         max_tokens = GENERATED_TOKENS
     options = _given(output=reference, max_tokens=max_tokens, prefix=prefix, chat=chat or None)
@@ -60,12 +63,24 @@ def explore(
     from heedful.server.running import Server
     from heedful.server.settings import Settings, public_name
 
-    loaded.original()  # now, so that the page's first question does not wait for it
     server = Server({public_name(loaded.name): loaded}, Settings(port=port))
     opening = f"#{quote(json.dumps(_given(text=text) | options, ensure_ascii=False))}" if text or prefix or chat else ""
     print(f"{server.url}/explore{opening}", flush=True)
     print("Open that address in a browser. Ctrl+C stops the explorer.", file=sys.stderr)
     server.run()
+
+
+def _load(name: str, threads: int | None, revision: str | None) -> "Model":
+    """Only the float32 weights, which a trace reads. `heedful.load` would hold a second copy for predicting."""
+    import_api()
+    from heedful.api.model import Model
+    from heedful.checkpoints.opening import open_checkpoint
+    from heedful.kernels.threads import set_threads
+
+    set_threads(threads)
+    model = Model.of(open_checkpoint(name, revision), "float32", "cpu")
+    model.name = name
+    return model
 
 
 def _given(**options: Any) -> dict[str, Any]:

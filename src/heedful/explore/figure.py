@@ -87,7 +87,7 @@ def draw(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words: 
         parts.append(_text(0, 0, text, f'transform="translate({left + _CELL * (at + 0.5):g} {top - 6:g}) rotate(-45)"'))
     for (row, column), value in np.ndenumerate(values):
         x, y = left + _CELL * column, top + _CELL * row
-        parts.append(_box(x, y, _CELL, _CELL, "url(#masked)" if np.isnan(value) else _colour(value)))
+        parts.append(_box(x, y, _CELL, _CELL, "url(#masked)" if np.isnan(value) else _colour(float(value))))
         if pattern.heads and value >= 0.095:
             style = f'text-anchor="middle" font-size="10" fill="{"#fff" if value > 0.5 else "#000"}"'
             parts.append(_text(x + _CELL / 2, y + _CELL / 2 + 3.5, f"{value:.2f}".removeprefix("0"), style))

@@ -64,7 +64,7 @@ def merge(weights: NDArray[np.float32], queries: Sequence[Word], keys: Sequence[
     """`[..., queries, keys]` from word to word. A word gets the sum over its tokens, and gives their mean."""
     summed = np.add.reduceat(weights, [word.start for word in keys], axis=-1)
     sizes = np.array([[word.stop - word.start] for word in queries], np.float32)
-    return np.add.reduceat(summed, [word.start for word in queries], axis=-2) / sizes
+    return np.divide(np.add.reduceat(summed, [word.start for word in queries], axis=-2), sizes, dtype=np.float32)
 
 
 def _words(spelt: list[bytes], offset: int) -> Iterator[Word]:

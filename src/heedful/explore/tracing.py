@@ -87,9 +87,11 @@ class Trace:
             self.run = Writing(checkpoint, text, options, lambda: Editor(self.changes()))
         self.tokens = {side: passage.tokens for side, passage in self.run.passages.items()}
         self.words = {side: passage.labels(words=True) for side, passage in self.run.passages.items()}
-        for edit in edits:
-            if isinstance(edit, Block):
-                check_index("position", edit.position, len(self.tokens[edit.side or self.run.side]))
+        blocked = {(edit.side or self.run.side, edit.position) for edit in edits if isinstance(edit, Block)}
+        for side, position in blocked:
+            check_index("position", position, len(self.tokens[side]))
+        if sum(side == "encoder" for side, _ in blocked) == len(self.tokens.get("encoder", [None])):
+            raise HeedfulError("Attention needs something to read, so not every position can be blocked.")
 
     def __repr__(self) -> str:
         return f"<heedful.Trace of {self.text!r:.60}: {self.output!r:.60}>"

@@ -89,6 +89,7 @@ class Views:
             "beam": run.beam if isinstance(run, Writing) else 1,
             "canChat": trace.checkpoint.task == "generate" and bool(trace.checkpoint.chat_template),
             "severalLabels": bool(trace.checkpoint.thresholds),
+            "unfinished": isinstance(run, Writing) and run.translates and run.following is None,
             "edits": len(trace.edits),
             "passages": {side: {"tokens": p.tokens, "words": p.words} for side, p in run.passages.items()},
             "input": {"side": run.side, "start": run.input.start, "stop": run.input.stop},

@@ -113,13 +113,13 @@ class Writing(Run):
         config = network.config
         for token in forced:
             check_whole("A forced token", token, 0, config.writer.vocabulary - 1)
+        check_length("With the forced tokens, the decoder", len(self.prompt) + len(forced), config.output_limit)
         if forced and forced[-1] in config.ends:
             return forced[:-1], forced[-1]
         wanted = options.max_tokens
         if wanted is None:
             wanted = 2 * (len(self.ids) + 6) if self.translates else 0
         check_whole("max_tokens", wanted, 0, MOST_TOKENS)
-        check_length("With the forced tokens, the decoder", len(self.prompt) + len(forced), config.output_limit)
         room = min(config.output_limit, MOST_TOKENS) - len(self.prompt)
         beam = defaults.beam if options.beam is None else options.beam
         decoding = replace(

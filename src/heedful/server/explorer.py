@@ -49,7 +49,7 @@ def router(models: Mapping[str, Model]) -> APIRouter:
 
     @routes.post("/explore/{view}")
     def ask(view: str, question: Question) -> Response:
-        subject, key = question.subject, question.subject.model_dump_json()
+        subject, key = question.subject, repr(question.subject)
         if subject.model not in models:
             raise HTTPException(404, f"There is no model {subject.model!r:.80} here.")
         with lock:

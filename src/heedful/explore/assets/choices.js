@@ -19,13 +19,19 @@ export function choices(summary, step, answer, temperature, pick) {
       h("td", {}, bar(chances[at])),
     );
   });
-  const others = answer.others > 0 && !summary.severalLabels && [
-    h("td", { colspan: 2 }, `the other ${answer.others.toLocaleString("en")}`),
-    h("td.number", {}, percent(rest)),
-    h("td", {}, bar(rest, ".faint")),
-  ];
+  const others = answer.others > 0 &&
+    !summary.severalLabels && [
+      h("td", { colspan: 2 }, `the other ${answer.others.toLocaleString("en")}`),
+      h("td.number", {}, percent(rest)),
+      h("td", {}, bar(rest, ".faint")),
+    ];
   const formula = summary.severalLabels ? "sigmoid(z)" : writes && temperature !== 1 ? "softmax(z / T)" : "softmax(z)";
-  const titles = [h("th", {}, writes ? "next token" : "label"), h("th.number", {}, "score z"), h("th.number", {}, formula), h("th")];
+  const titles = [
+    h("th", {}, writes ? "next token" : "label"),
+    h("th.number", {}, "score z"),
+    h("th.number", {}, formula),
+    h("th"),
+  ];
   return h("table.choices", {}, h("tr", {}, titles), rows, others && h("tr.soft", {}, others));
 }
 

@@ -50,7 +50,11 @@ export function roving(group, columns = 0, follows = true) {
 // A row of buttons of which one is pressed. Their ids let the focus survive a redraw.
 export function choose(name, labels, current, pick, spec = ".group") {
   const buttons = labels.map((label, index) =>
-    h("button", { type: "button", id: `${name}-${index}`, "aria-pressed": index === current, onclick: () => pick(index) }, label),
+    h(
+      "button",
+      { type: "button", id: `${name}-${index}`, "aria-pressed": index === current, onclick: () => pick(index) },
+      label,
+    ),
   );
   const title = spec === ".group" && h("span.soft", {}, name);
   return roving(h(spec, { role: "group", "aria-label": name }, title, buttons));

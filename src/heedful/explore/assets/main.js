@@ -8,7 +8,12 @@ import { ask, data, live, NotSaved } from "explorer/source.js";
 import { steps } from "explorer/steps.js";
 import { whatIf } from "explorer/whatif.js";
 
-const VIEWS = [["Patterns", patterns], ["One token’s path", path], ["Step by step", steps], ["What if", whatIf]];
+const VIEWS = [
+  ["Patterns", patterns],
+  ["One token’s path", path],
+  ["Step by step", steps],
+  ["What if", whatIf],
+];
 const EXAMPLE = "Raghav goes to school in Delhi";
 const GENERATED_TOKENS = 8;
 
@@ -55,7 +60,16 @@ function render() {
     if (state.view !== 1 && state.layer >= layers) state.layer = 0;
     if (state.view !== 1 && state.head >= heads) state.head = null;
     let later;
-    const page = { summary, state, set, trace, attempt, ask: askEdited, askOriginal, afterwards: (work) => (later = work) };
+    const page = {
+      summary,
+      state,
+      set,
+      trace,
+      attempt,
+      ask: askEdited,
+      askOriginal,
+      afterwards: (work) => (later = work),
+    };
     page.part = (draw) =>
       draw(page).catch((error) => {
         if (error instanceof NotSaved) return h("p.missing", {}, error.message);
@@ -77,13 +91,24 @@ function render() {
 function frame(summary) {
   const generates = summary.task === "generate";
   const input = (generates || !live) && h("span", {}, summary.text);
-  const output = summary.output && [!generates && h("span.soft", {}, " → "), h("span.output", { dir: "auto" }, summary.output)];
+  const output = summary.output && [
+    !generates && h("span.soft", {}, " → "),
+    h("span.output", { dir: "auto" }, summary.output),
+  ];
   const undo = h("button", { id: "restore", onclick: () => set({ off: [] }) }, "Undo");
   const edits = state.off.length > 0 && [`${state.off.length} switched off${live ? ", in every view" : ""} `, undo];
   fill(element("edits"), edits || (summary.edits > 0 && "Traced with edits to the model"));
-  fill(element("result"), h("p.text", {}, input, output));
+  fill(
+    element("result"),
+    h("p.text", {}, input, output, summary.unfinished && h("span.soft", {}, " … (reached the length limit)")),
+  );
+  element("result").firstChild.scrollTop = element("result").firstChild.scrollHeight; // the output comes last
   const tabs = VIEWS.map(([title], view) =>
-    h("button", { id: `view-${view}`, role: "tab", "aria-selected": view === state.view, onclick: () => set({ view }) }, title),
+    h(
+      "button",
+      { id: `view-${view}`, role: "tab", "aria-selected": view === state.view, onclick: () => set({ view }) },
+      title,
+    ),
   );
   roving(fill(element("tabs"), tabs));
   if (live) element("chat").parentNode.hidden = !summary.canChat;
@@ -98,10 +123,12 @@ function header() {
     redraw();
   };
   dark.onchange = redraw;
-  const save = () => state.subject && attempt(async () => download("explorer.html", (await askEdited("page")).file, "text/html"));
+  const save = () =>
+    state.subject && attempt(async () => download("explorer.html", (await askEdited("page")).file, "text/html"));
   const names = data.models.map(({ name, task }) => h("option", {}, task ? `${name} (${task})` : name));
   const onchange = () => element("ask").requestSubmit();
-  const model = names.length > 1 ? h("select", { id: "model", "aria-label": "Model", onchange }, names) : names[0].textContent;
+  const model =
+    names.length > 1 ? h("select", { id: "model", "aria-label": "Model", onchange }, names) : names[0].textContent;
   fill(
     element("header"),
     h("h1", {}, "Heedful"),
@@ -124,7 +151,11 @@ function form() {
     event.preventDefault();
     element("ask").requestSubmit();
   };
-  const text = h("textarea", { id: "text", rows: 1, dir: "auto", "aria-label": "Text", onkeydown }, opening.text ?? EXAMPLE);
+  const text = h(
+    "textarea",
+    { id: "text", rows: 1, dir: "auto", "aria-label": "Text", onkeydown },
+    opening.text ?? EXAMPLE,
+  );
   const chat = h("input", { id: "chat", type: "checkbox", checked: opening.chat === true });
   fill(element("ask"), text, h("label", { hidden: true }, chat, " chat"), h("button.primary", {}, "Explore"));
   element("ask").onsubmit = (event) => {
@@ -142,7 +173,8 @@ document.onkeydown = (event) => {
   if (!typing && state.subject && VIEWS[event.key - 1]) set({ view: event.key - 1 });
 };
 header();
-const leftOut = data.leftOut?.length > 0 && ` To stay small and quick, this page leaves out ${data.leftOut.join("; ")}.`;
+const leftOut =
+  data.leftOut?.length > 0 && ` To stay small and quick, this page leaves out ${data.leftOut.join("; ")}.`;
 fill(element("footer"), "Keys: 1 to 4 choose a view; arrows move among heads, tokens and cells.", leftOut);
 if (live) form();
 else trace({});

@@ -48,5 +48,12 @@ export function strip(values, scale = scaleOf(values)) {
     const at = Math.max(0, Math.min(Math.floor((offsetX / element.clientWidth) * values.length), values.length - 1));
     element.title = `feature ${at}: ${fixed(values[at], 4)}`;
   };
-  return h(".strip", { onpointermove }, paint(values.map((value) => value / scale), values.length));
+  return h(
+    ".strip",
+    { onpointermove },
+    paint(
+      values.map((value) => value / scale),
+      values.length,
+    ),
+  );
 }

@@ -16,7 +16,13 @@ export async function path(page) {
   const controls = h(
     ".row",
     {},
-    summary.stacks.length > 1 && choose("Stack", summary.stacks.map(({ name }) => name), state.stack, (at) => set({ stack: at })),
+    summary.stacks.length > 1 &&
+      choose(
+        "Stack",
+        summary.stacks.map(({ name }) => name),
+        state.stack,
+        (at) => set({ stack: at }),
+      ),
     stack.layers > 1 && choose("Layer", range(stack.layers), layer, (at) => set({ layer: at })),
     heads > 1 && choose("Head", range(heads), head, (at) => set({ head: at })),
   );
@@ -26,10 +32,19 @@ export async function path(page) {
       return Promise.all(stages.map((one) => draw(page, one, layer, head)));
     });
   const [entry, inside, exit] = await Promise.all([show("entry"), show("layer", layer), show("exit")]);
-  const skipped = (count, where) => count > 0 && note(`${count} more ${count > 1 ? "layers" : "layer"} of this form ${where}.`);
-  const legend = note("A strip is a vector: blue features are positive and orange ones negative. “·” is a leading space.");
+  const skipped = (count, where) =>
+    count > 0 && note(`${count} more ${count > 1 ? "layers" : "layer"} of this form ${where}.`);
+  const legend = note(
+    "A strip is a vector: blue features are positive and orange ones negative. “·” is a leading space.",
+  );
   return [
-    h(".card.pinned", {}, choose("Token", tokens.map(word), token, (at) => set({ token: at }), ".chips"), h("p"), controls),
+    h(
+      ".card.pinned",
+      {},
+      choose("Token", tokens.map(word), token, (at) => set({ token: at }), ".chips"),
+      h("p"),
+      controls,
+    ),
     card("Input", legend, entry),
     card(stack.layers > 1 ? `Layer ${layer}` : "Layer", skipped(layer, "before it"), inside),
     card("Output", skipped(stack.layers - 1 - layer, "first"), exit),
@@ -58,13 +73,21 @@ function vector(values, rows = 1) {
 
 async function attention(page, one, layer, head) {
   const pattern = page.summary.patterns[one.pattern];
-  const reading = await page.part(async () => table(page, one, head, await page.ask("memory", one.pattern, layer, head)));
+  const reading = await page.part(async () =>
+    table(page, one, head, await page.ask("memory", one.pattern, layer, head)),
+  );
   const which = pattern.heads > 1 ? `, head ${head}` : "";
   return [
     stage(`Query${which}`, one.formula, vector(one.queries.row(head))),
-    stage("Query against keys", "a = softmax(scores)", reading, "Each key's weight decides how much of its value is taken."),
+    stage(
+      "Query against keys",
+      "a = softmax(scores)",
+      reading,
+      "Each key's weight decides how much of its value is taken.",
+    ),
     stage(`Message${which}`, "m = Σ a v", vector(one.messages.row(head))),
-    pattern.heads > 1 && stage("All messages", "[m₀ ; m₁ ; …]", vector(one.messages.values), `${pattern.heads} heads, side by side.`),
+    pattern.heads > 1 &&
+      stage("All messages", "[m₀ ; m₁ ; …]", vector(one.messages.values), `${pattern.heads} heads, side by side.`),
   ];
 }
 
@@ -72,7 +95,10 @@ function table({ summary }, one, head, { keys, values }) {
   const tokens = summary.passages[summary.patterns[one.pattern].keys].tokens;
   const [products, scores, weights] = [one.products, one.scores, one.weights].map((all) => all.row(head));
   const readable = range(tokens.length).filter((key) => scores[key] > -Infinity);
-  const shown = readable.toSorted((a, b) => weights[b] - weights[a]).slice(0, MOST_KEYS).sort((a, b) => a - b);
+  const shown = readable
+    .toSorted((a, b) => weights[b] - weights[a])
+    .slice(0, MOST_KEYS)
+    .sort((a, b) => a - b);
   const [keyScale, valueScale] = [scaleOf(keys.values), scaleOf(values.values)];
   const rows = shown.map((key) =>
     h(
@@ -83,11 +109,22 @@ function table({ summary }, one, head, { keys, values }) {
       [fixed(products[key]), fixed(scores[key]), fixed(weights[key], 3)].map((text) => h("td.number", {}, text)),
       h("td", { style: "width:12%" }, bar(weights[key])),
       h("td", {}, strip(values.row(key), valueScale)),
-      h("td", {}, strip(values.row(key).map((value) => value * weights[key]), valueScale)),
+      h(
+        "td",
+        {},
+        strip(
+          values.row(key).map((value) => value * weights[key]),
+          valueScale,
+        ),
+      ),
     ),
   );
   const titles = ["token", "key k", "q · k", one.scoring, "weight a", "", "value v", "a v"];
-  const heading = h("tr", {}, titles.map((title, at) => h(at >= 2 && at <= 4 ? "th.number" : "th", {}, title)));
+  const heading = h(
+    "tr",
+    {},
+    titles.map((title, at) => h(at >= 2 && at <= 4 ? "th.number" : "th", {}, title)),
+  );
   const [hidden, masked] = [readable.length - shown.length, tokens.length - readable.length];
   const rest = 1 - shown.reduce((sum, key) => sum + weights[key], 0);
   return [

@@ -8,11 +8,18 @@ import { heat, lines, linksOf, matrix } from "explorer/weights.js";
 export async function patterns(page) {
   const { summary, state, set } = page;
   const pattern = summary.patterns[state.pattern];
-  const pick = (index) => set({ pattern: index, layer: index === summary.opening.pattern ? summary.opening.layer : 0, head: null });
+  const pick = (index) =>
+    set({ pattern: index, layer: index === summary.opening.pattern ? summary.opening.layer : 0, head: null });
   const controls = h(
     ".row",
     {},
-    summary.patterns.length > 1 && choose("Show", summary.patterns.map(({ title }) => title), state.pattern, pick),
+    summary.patterns.length > 1 &&
+      choose(
+        "Show",
+        summary.patterns.map(({ title }) => title),
+        state.pattern,
+        pick,
+      ),
     choose("Between", ["words", "tokens"], +!state.words, (index) => set({ words: !index })),
   );
   const [all, one] = await Promise.all([pattern.heads * pattern.layers > 1 && page.part(overview), page.part(detail)]);
@@ -58,7 +65,11 @@ async function detail({ summary, state, set, ask, attempt }) {
   });
   const numbers = pattern.heads > 0;
   const shown = numbers ? weights : { ...weights, values: weights.values.map((value) => 0.4 * value) };
-  const readout = h("p.readout", { "aria-live": "polite" }, h("span.soft", {}, "Each row reads the columns. Point at a cell."));
+  const readout = h(
+    "p.readout",
+    { "aria-live": "polite" },
+    h("span.soft", {}, "Each row reads the columns. Point at a cell."),
+  );
   const [drawn, text] = [lines(linksOf(shown), queries, keys), h("")];
   let shownRow;
   const onpoint = (row, column) => {
@@ -86,13 +97,23 @@ async function detail({ summary, state, set, ask, attempt }) {
   const which = state.head === null ? `mean of ${pattern.heads} heads` : `head ${state.head}`;
   const title = pattern.heads * pattern.layers > 1 ? `${pattern.title}: layer ${state.layer}, ${which}` : pattern.title;
   const cells = h("", {}, h(".scroll", {}, grid), readout, legend);
-  const either = !both && h(".row", {}, choose("Draw", ["matrix", "lines"], +state.lines, (index) => set({ lines: index > 0 })));
+  const either =
+    !both &&
+    h(
+      ".row",
+      {},
+      choose("Draw", ["matrix", "lines"], +state.lines, (index) => set({ lines: index > 0 })),
+    );
   const pictures = h(".columns", {}, (both || !state.lines) && cells, (both || state.lines) && drawn);
   return card(title, note(pattern.note, writes && " The arrow shows what it then writes."), either, pictures, text);
 }
 
 function alignment({ source, target, links, layer }) {
   const [left, right] = [target, source].map((words) => words.map(([text]) => text));
-  const drawn = lines(links.map(([from, to]) => [to, from, 0.7]), left, right);
+  const drawn = lines(
+    links.map(([from, to]) => [to, from, 0.7]),
+    left,
+    right,
+  );
   return card("Word alignment", note(`Each word's strongest source, in layer ${layer}.`), drawn);
 }

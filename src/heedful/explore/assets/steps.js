@@ -12,10 +12,19 @@ export async function steps(page) {
   if (!summary.steps.length) return note("This is a bare encoder: it gives each token a state, and chooses nothing.");
   const step = Math.min(state.step, summary.steps.length - 1);
   const writes = summary.temperatures.length > 1;
-  const chips = choose("Step", summary.steps.map((one) => stepLabel(summary, one)), step, (at) => set({ step: at }), ".chips");
+  const chips = choose(
+    "Step",
+    summary.steps.map((one) => stepLabel(summary, one)),
+    step,
+    (at) => set({ step: at }),
+    ".chips",
+  );
   [...chips.children].slice(0, summary.firstAnswer).forEach((chip) => chip.classList.add("given"));
   if (summary.task === "generate") chips.prepend(h("span.soft", {}, word(summary.steps[0].about)));
-  const [options, looked] = await Promise.all([page.part(() => chosen(page, step, writes)), page.part(() => attention(page, step))]);
+  const [options, looked] = await Promise.all([
+    page.part(() => chosen(page, step, writes)),
+    page.part(() => attention(page, step)),
+  ]);
   return [
     card("", chips, h("p"), note(explanation(summary, writes)), live && writes && reference(page)),
     h(".columns", {}, h(".grow", {}, options), h(".grow", {}, looked)),
@@ -24,7 +33,8 @@ export async function steps(page) {
 
 function explanation({ given, beam, firstAnswer }, writes) {
   if (!writes) return "An encoder makes all its choices in one pass, rather than one after another.";
-  if (given !== null) return "Teacher forcing: each step is fed the reference so far, whatever the model would have chosen.";
+  if (given !== null)
+    return "Teacher forcing: each step is fed the reference so far, whatever the model would have chosen.";
   const search = beam > 1 ? ` A beam of ${beam} found this output, so a token need not be its step's likeliest.` : "";
   return `Each step is fed the tokens before it.${firstAnswer ? " The dashed ones are the prompt." : ""}${search}`;
 }
@@ -38,7 +48,8 @@ async function chosen({ summary, state, ask, trace }, step, writes) {
     trace({ ...state.subject, output: null, temperature: null, seed: null, forced, ...limit, ...more }, { step });
   };
   const table = h("");
-  const draw = () => fill(table, choices(summary, step, answer, state.temperature, editable && ((id) => rewrite([...before, id]))));
+  const draw = () =>
+    fill(table, choices(summary, step, answer, state.temperature, editable && ((id) => rewrite([...before, id]))));
   draw();
   if (!writes) return card(["The label for ", word(summary.steps[step].about)], table);
   const shown = h("b.number", {}, state.temperature.toFixed(1));
@@ -62,7 +73,9 @@ async function chosen({ summary, state, ask, trace }, step, writes) {
 async function attention({ summary, state, ask }, step) {
   const side = summary.stacks.at(-1).side;
   const usable = summary.patterns[state.pattern].queries === side;
-  const [index, layer, head] = usable ? [state.pattern, state.layer, state.head] : [summary.opening.pattern, summary.opening.layer, null];
+  const [index, layer, head] = usable
+    ? [state.pattern, state.layer, state.head]
+    : [summary.opening.pattern, summary.opening.layer, null];
   const pattern = summary.patterns[index];
   const { weights } = await ask("matrix", index, layer, head ?? pattern.heads, 0);
   const which = `${pattern.title}, layer ${layer}, ${head === null ? "mean of the heads" : `head ${head}`}. Choose another under Patterns.`;
@@ -76,7 +89,13 @@ async function attention({ summary, state, ask }, step) {
 
 function reference({ summary, state, trace }) {
   const label = summary.task === "translate" ? "A reference translation" : "A continuation of your own";
-  const field = h("input.grow", { id: "reference", dir: "auto", placeholder: label, "aria-label": label, value: summary.given ?? "" });
+  const field = h("input.grow", {
+    id: "reference",
+    dir: "auto",
+    placeholder: label,
+    "aria-label": label,
+    value: summary.given ?? "",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     trace({ ...state.subject, forced: null, output: field.value || null }, {});

@@ -30,7 +30,9 @@ export function matrix(weights, queries, keys, { width, numbers, writes, onpoint
     cursor.hidden = false;
     cursor.style.top = `${now[0] * cell}px`;
     cursor.firstChild.style.left = `${now[1] * cell}px`;
-    [left, top].forEach((side, axis) => [...side.children].forEach((label, at) => label.classList.toggle("now", at === now[axis])));
+    [left, top].forEach((side, axis) =>
+      [...side.children].forEach((label, at) => label.classList.toggle("now", at === now[axis])),
+    );
     onpoint(...now);
   };
   const properties = {
@@ -56,7 +58,11 @@ export function matrix(weights, queries, keys, { width, numbers, writes, onpoint
 // `links` are [left, right, weight]. The element's `only(row)` shows one word's lines, or with no row the strongest.
 export function lines(links, queries, keys) {
   const count = Math.max(queries.length, keys.length);
-  const drawing = h("svg", { viewBox: `0 0 1 ${count}`, preserveAspectRatio: "none", style: `height:${1.75 * count}rem` });
+  const drawing = h("svg", {
+    viewBox: `0 0 1 ${count}`,
+    preserveAspectRatio: "none",
+    style: `height:${1.75 * count}rem`,
+  });
   const strongest = links.toSorted((one, other) => other[2] - one[2]);
   const only = (row) => {
     const shown = strongest.filter(([from]) => row === undefined || from === row).slice(0, MOST_LINES);
@@ -70,7 +76,20 @@ export function lines(links, queries, keys) {
   const sources = queries.map((text, row) => h("span", { onpointerenter: () => only(row) }, word(text)));
   const left = h("", { onpointerleave: () => only() }, sources);
   only();
-  return Object.assign(h(".lines", {}, left, drawing, h("", {}, keys.map((text) => h("span", {}, word(text))))), { only });
+  return Object.assign(
+    h(
+      ".lines",
+      {},
+      left,
+      drawing,
+      h(
+        "",
+        {},
+        keys.map((text) => h("span", {}, word(text))),
+      ),
+    ),
+    { only },
+  );
 }
 
 export function linksOf(weights) {
@@ -87,7 +106,12 @@ export function heat(row, keys, numbers) {
   const chips = keys.map((text, at) =>
     Number.isNaN(row[at])
       ? h("span.masked.soft", {}, word(text), h("small", {}, "masked"))
-      : h("span", { style: shade(numbers ? row[at] : 0.4) }, word(text), h("small", {}, numbers ? percent(row[at]) : "read")),
+      : h(
+          "span",
+          { style: shade(numbers ? row[at] : 0.4) },
+          word(text),
+          h("small", {}, numbers ? percent(row[at]) : "read"),
+        ),
   );
   return h(".chips.heat", {}, chips);
 }

@@ -20,7 +20,13 @@ export async function whatIf(page) {
   };
   const about = { ...page, original, step, toggle, chance: original.chances.values[step], name: answer[step].name };
   const pick = (at) => set({ step: original.firstAnswer + at });
-  const chips = choose("Answer", answer.map((one) => stepLabel(summary, one)), step, pick, ".chips");
+  const chips = choose(
+    "Answer",
+    answer.map((one) => stepLabel(summary, one)),
+    step,
+    pick,
+    ".chips",
+  );
   const [heads, words] = [rankHeads(about), rankWords(about)];
   const compared = await page.part(() => comparison(about));
   page.afterwards(async (current) => {
@@ -49,8 +55,15 @@ async function comparison({ state, original, step, askOriginal }) {
   );
   const heading = h("tr", {}, h("th"), h("th.number", {}, "as it is"), edited && h("th.number", {}, "edited"), h("th"));
   const said = (title, text) => h("p", {}, h("span.soft", {}, title), h("span.output", { dir: "auto" }, text));
-  const outcome = output === original.output ? note("The answer stays the same.") : [said("Before: ", original.output), said("Now: ", output)];
-  return card("The prediction", edited ? outcome : note("Click a head to switch it off."), h("table.choices", { id: "compared" }, heading, rows));
+  const outcome =
+    output === original.output
+      ? note("The answer stays the same.")
+      : [said("Before: ", original.output), said("Now: ", output)];
+  return card(
+    "The prediction",
+    edited ? outcome : note("Click a head to switch it off."),
+    h("table.choices", { id: "compared" }, heading, rows),
+  );
 }
 
 // Results come a layer or a few words at a time, and each is drawn as it arrives.
@@ -81,7 +94,12 @@ function effects(ranked, chance) {
       h("td", {}, bar(Math.abs(change) / largest, change < 0 ? ".down" : "")),
     ),
   );
-  return h("table", {}, h("tr", {}, h("th", {}, "without"), h("th.number", {}, "becomes"), h("th.number", {}, "points"), h("th")), rows);
+  return h(
+    "table",
+    {},
+    h("tr", {}, h("th", {}, "without"), h("th.number", {}, "becomes"), h("th.number", {}, "points"), h("th")),
+    rows,
+  );
 }
 
 const byEffect = (one, other) => Math.abs(other.change) - Math.abs(one.change);
@@ -96,15 +114,27 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
       const number = heads.length;
       const label = `${attending.length > 1 ? `${pattern.title}: layer` : "Layer"} ${layer}, head ${head}`;
       const off = state.off.includes(number);
-      const properties = { id: `switch-${number}`, title: label, "aria-label": label, "aria-pressed": off, onclick: () => toggle(number) };
+      const properties = {
+        id: `switch-${number}`,
+        title: label,
+        "aria-label": label,
+        "aria-pressed": off,
+        onclick: () => toggle(number),
+      };
       heads.push({ index, layer, head, label, off, button: h("button", properties, off && "off") });
       return heads[number].button;
     };
     const grid = headGrid(pattern, pattern.heads, pattern.heads > 6 ? 2.2 : 3, cell, ".heads.switches");
-    return h("", {}, attending.length > 1 && h("h3", {}, pattern.title), h(".scroll", {}, roving(grid, pattern.heads, false)));
+    return h(
+      "",
+      {},
+      attending.length > 1 && h("h3", {}, pattern.title),
+      h(".scroll", {}, roving(grid, pattern.heads, false)),
+    );
   });
   const load = gradually(status, questions, askOriginal, (chances, [, index, layer]) => {
-    for (const one of heads) if (one.index === index && one.layer === layer) one.change = chances.row(one.head)[step] - chance;
+    for (const one of heads)
+      if (one.index === index && one.layer === layer) one.change = chances.row(one.head)[step] - chance;
     const known = heads.filter(({ change }) => change !== undefined).sort(byEffect);
     const largest = Math.max(Math.abs(known[0].change), ONE_POINT);
     for (const { button, change, off, label } of known) {
@@ -114,19 +144,38 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
     }
     fill(list, effects(known.slice(0, LISTED_HEADS), chance));
   });
-  const about = note("Points of probability that ", h("b", {}, word(name)), " loses (orange) or gains (blue) with one head off.", " Layers down, heads across.");
+  const about = note(
+    "Points of probability that ",
+    h("b", {}, word(name)),
+    " loses (orange) or gains (blue) with one head off.",
+    " Layers down, heads across.",
+  );
   about.style.maxWidth = "28rem";
   return { load, element: heads.length > 0 && card("Heads", about, h(".columns", {}, grids), status, h("p"), list) };
 }
 
 function rankWords({ original, step, chance, name, askOriginal }) {
-  const [status, list, known, { removable, wordsAtOnce }] = [h(""), h(".ranking", { id: "word-ranking" }), [], original];
+  const [status, list, known, { removable, wordsAtOnce }] = [
+    h(""),
+    h(".ranking", { id: "word-ranking" }),
+    [],
+    original,
+  ];
   const questions = range(Math.ceil(removable.length / wordsAtOnce)).map((batch) => ["words", batch * wordsAtOnce]);
   const load = gradually(status, questions, askOriginal, (chances, [, first]) => {
-    known.push(...range(chances.shape[0]).map((at) => ({ label: word(removable[first + at][0]), change: chances.row(at)[step] - chance })));
+    known.push(
+      ...range(chances.shape[0]).map((at) => ({
+        label: word(removable[first + at][0]),
+        change: chances.row(at)[step] - chance,
+      })),
+    );
     fill(list, effects(known.filter(({ change }) => !Number.isNaN(change)).sort(byEffect), chance));
   });
-  const about = note("The probability of ", h("b", {}, word(name)), ` (${percent(chance)} as it is) with one word left out of the input.`);
+  const about = note(
+    "The probability of ",
+    h("b", {}, word(name)),
+    ` (${percent(chance)} as it is) with one word left out of the input.`,
+  );
   return { load, element: removable.length > 0 && card("Words", about, status, list) };
 }
 
@@ -136,7 +185,15 @@ function blocking({ original, state, toggle }) {
   const first = original.patterns.reduce((count, pattern) => count + pattern.heads * pattern.layers, start);
   const chips = original.passages[side].tokens.slice(start, stop).map((text, at) => {
     const number = first + at;
-    return h("button", { id: `switch-${number}`, "aria-pressed": state.off.includes(number), onclick: () => toggle(number) }, word(text));
+    return h(
+      "button",
+      { id: `switch-${number}`, "aria-pressed": state.off.includes(number), onclick: () => toggle(number) },
+      word(text),
+    );
   });
-  return card("Block a token", note("It stays in the input, but no head may read it."), roving(h(".chips.switches", {}, chips), 0, false));
+  return card(
+    "Block a token",
+    note("It stays in the input, but no head may read it."),
+    roving(h(".chips.switches", {}, chips), 0, false),
+  );
 }
