@@ -1,5 +1,6 @@
 """The real clients, against a server on loopback."""
 
+import copy
 from dataclasses import replace
 from urllib.error import HTTPError
 
@@ -9,6 +10,7 @@ import torch
 from huggingface_hub import InferenceClient
 from libretranslatepy import LibreTranslateAPI
 
+import heedful
 from heedful import Model
 from heedful.blocks.layout import Tokens
 
@@ -102,6 +104,17 @@ def test_what_cannot_be_honoured_is_refused(client, fields, message):
         client.completions.create(**{"model": "writer", "prompt": "a", "presence_penalty": 0, "user": "me"} | fields)
 
 
+def test_a_harness_finds_one_entry_after_its_prompt_even_if_the_text_ends_there(serving, models):
+    original, ids = models["writer"].original(), [5, 9, 30]
+    asked = {"prompt": [ids], "echo": True, "logprobs": 1, "temperature": 0, "max_tokens": 1, "seed": 1234}
+    following = models["writer"].generate([ids], temperature=0, max_tokens=1, logprobs=0)[0].logprobs[0].token
+    network = copy.deepcopy(original.network)
+    network.config = replace(network.config, ends=(following,))
+    with serving({"writer": Model.of(replace(original, network=network))}) as server:
+        [choice] = server.http.post("/v1/completions", json=asked).json()["choices"]
+    assert (choice["finish_reason"], len(choice["logprobs"]["token_logprobs"])) == ("stop", len(ids) + 1)
+
+
 def test_a_name_is_never_a_path_or_another_task(client, models, tmp_path):
     models["writer"].save(tmp_path / "saved")
     for name in (str(tmp_path / "saved"), "names"):
@@ -128,6 +141,19 @@ def test_libretranslate(server, models):
     fields = {"q": TEXT, "source": "en", "target": "hi", "alternatives": "3"}
     answer = server.http.post("/translate", files={name: (None, value) for name, value in fields.items()}).json()
     assert (answer["translatedText"], answer["alternatives"]) == (model.translate(TEXT).text, [])
+
+
+def test_libretranslate_takes_fields_in_the_query_and_unescaped_in_a_form(server, models):
+    text, form = "राघव goes to a café", {"Content-Type": "application/x-www-form-urlencoded"}
+    for asked in (
+        {"params": {"q": text, "source": "en", "target": "hi", "format": "text"}},  # as deep-translator sends them
+        {"content": f"q={text}&target=hi".encode(), "headers": form},  # as `curl -d` does
+        {"params": {"target": "hi"}, "data": {"q": text}},
+        {"json": {"q": text, "target": "hi", "format": None, "alternatives": None}},
+    ):
+        answer = server.http.post("/translate", **asked)
+        assert answer.raise_for_status().json()["translatedText"] == models["en-hi"].translate(text).text
+    assert server.http.post("/translate", content=b"q=caf%E9&target=hi", headers=form).status_code == 400
 
 
 def test_a_translator_is_chosen_by_its_languages(serving, models):
@@ -162,6 +188,16 @@ def test_hugging_face_classification(server, models, online):
     assert client.text_classification(TEXT, top_k=2, function_to_apply="softmax") == found[:2]
     rows = server.http.post("/models/team/topics", json={"inputs": [TEXT, " "]}).json()
     assert list(map(len, rows)) == [4, 0]
+
+
+def test_several_labels_keep_their_names_and_say_which_are_chosen(serving, models, online, tmp_path):
+    Model.of(replace(models["team/topics"].original(), thresholds=(1e-6, 1 - 1e-6) * 2)).save(tmp_path / "topics")
+    model = heedful.load(tmp_path / "topics")
+    with serving({"topics": model}) as server:
+        found = InferenceClient(server.url, token="unused").text_classification(TEXT, function_to_apply="sigmoid")
+        softmax = server.http.post("/", json={"inputs": TEXT, "parameters": {"function_to_apply": "softmax"}})
+    assert {each.label: each["chosen"] for each in found} == {"1": True, "2": False, "10": True, "</script>": False}
+    assert {each.label: each.score for each in found} == model.classify(TEXT).scores and softmax.status_code == 400
 
 
 def test_hugging_face_tagging(serving, models, online):

@@ -1,4 +1,5 @@
 import signal
+import socket
 import subprocess
 import sys
 
@@ -41,6 +42,23 @@ def test_a_host_and_an_origin_can_be_allowed(serving):
             assert (answer.status_code, answer.headers["access-control-allow-origin"]) == (200, site["Origin"])
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"allowed_hosts": ["models.example:8000"]},
+        {"allowed_hosts": ["http://models.example"]},
+        {"allowed_origins": ["site.example"]},
+        {"allowed_origins": ["https://site.example/page"]},
+    ],
+)
+def test_an_allowance_that_could_never_match_is_refused(given):
+    Settings(
+        allowed_hosts=["*", "fd00::1", "my_models"], allowed_origins=["*", "http://[::1]:3000", "moz-extension://a"]
+    )
+    with pytest.raises(HeedfulError, match="such as"):
+        Settings(**given)
+
+
 def test_listening_beyond_loopback_needs_a_key():
     with pytest.raises(HeedfulError, match="needs an API key"):
         Settings(host="0.0.0.0", api_key="")
@@ -57,6 +75,7 @@ def test_each_client_gives_the_key_in_its_own_way(serving):
         assert server.http.get("/health").json() == {"status": "ok"}
         for path in ("/", "/explore", "/metrics", "/docs", "/openapi.json", "/languages"):
             assert server.http.get(path).status_code == 401
+        assert server.http.post("/translate?q=Go&target=hi&api_key=s3cret").status_code == 200
         for key, status in (("s3cret", 200), ("é", 401), (7, 401), (None, 401)):
             assert server.http.post("/translate", json={"q": "", "target": "hi", "api_key": key}).status_code == status
 
@@ -66,6 +85,19 @@ def test_a_body_is_limited_however_it_is_sent(server):
     assert server.http.post("/models/names", content=body).status_code == 200
     assert server.http.post("/models/names", content=body + b" ").status_code == 413
     assert server.http.post("/models/names", content=iter([body] * 3)).status_code == 413
+
+
+def test_headers_that_never_end_are_cut_off(server):
+    with socket.create_connection((server.http.base_url.host, server.http.base_url.port)) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nCookie: ".ljust(LARGEST_BODY + 1, b"a"))
+        assert connection.makefile("rb").read().endswith(b"The headers are too large.")
+
+
+def test_a_body_that_stops_coming_is_a_408(server, monkeypatch):
+    monkeypatch.setattr("heedful.server.guard.BODY_SECONDS", 0.05)
+    with socket.create_connection((server.http.base_url.host, server.http.base_url.port)) as connection:
+        connection.sendall(b"POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")  # and the server has hung up
 
 
 @pytest.mark.parametrize("path", ["/v1/completions", "/translate", "/models/names"])

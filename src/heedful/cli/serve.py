@@ -54,9 +54,7 @@ def serve(
     settings = Settings(
         host, port, api_key, allow_host or (), origins, queue, language_pair(languages), prefix, glossary
     )
-    os.environ.setdefault(
-        "TOKENIZERS_PARALLELISM", "false"
-    )  # its threads would compete with the kernels' for the cores
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # its threads would compete with the kernels'
     loaded = {name: load(where, None, precision, device, threads, revision) for name, where in _named(models).items()}
 
     from heedful.server.running import Server

@@ -122,12 +122,17 @@ def suitable_rows(network: Writer, translating: bool) -> int:
     return min(max(WORK_PER_STEP // weights_per_token(network.config), ROWS), MOST_ROWS) if translating else ROWS
 
 
+def longest_first(requests: Sequence[Request]) -> list[Request]:
+    """So that the last batch empties quickly."""
+    return sorted(requests, key=lambda request: -len(request.source or request.prompt))
+
+
 def decode(network: Writer, requests: Sequence[Request]) -> list[Output]:
-    """Run requests to their ends. The longest go first, so that the last batch empties quickly."""
+    """Run requests to their ends."""
     if not requests:
         return []
     scheduler = Scheduler(network, suitable_rows(network, all(request.source for request in requests)))
-    for request in sorted(requests, key=lambda request: -len(request.source or request.prompt)):
+    for request in longest_first(requests):
         scheduler.submit(request)
     outputs: dict[Request, Output] = {}
     while scheduler.busy:

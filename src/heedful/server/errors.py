@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from starlette.responses import JSONResponse
 from typing_extensions import TypedDict
 
-_OPENAI_KINDS = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
+_OPENAI_KINDS = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 503: "server_error"}
 
 
 class Refusal(TypedDict):

@@ -24,8 +24,9 @@ from heedful.server.settings import BODY_SECONDS, LARGEST_BODY, Settings, is_loo
 
 CLIENT_LEFT = 499
 FAILURE = "The server failed to answer. Its log has the place."
+STOPPING = "The server stopped before it could answer."
 OPEN_PATHS = ("/health",)
-KEY_IN_BODY = ("/translate", "/languages")  # as LibreTranslate's clients send it
+KEY_IN_BODY = ("/translate", "/languages")  # or in the query, as LibreTranslate's clients send it
 
 
 class Guard:
@@ -56,6 +57,9 @@ class Guard:
             await refusal(scope["path"], 400, str(error))(scope, receive, noting)
         except ClientDisconnect:
             status = CLIENT_LEFT
+        except asyncio.CancelledError:  # the time to drain is over, and this task ends here
+            if not status:
+                await refusal(scope["path"], 503, STOPPING, {"Retry-After": "1"})(scope, receive, noting)
         except Exception as error:
             log_failure(error)
             if not status:
@@ -141,9 +145,9 @@ async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytes:
                 message = await receive()
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
-                size, more = size + len(message["body"]), message["more_body"]
-                if size <= LARGEST_BODY:
-                    body += message["body"]
+                part, more = message.get("body", b""), message.get("more_body", False)
+                if (size := size + len(part)) <= LARGEST_BODY:
+                    body += part
     except TimeoutError:
         raise HTTPException(408, f"The body took over {BODY_SECONDS} seconds.", {"Connection": "close"}) from None
     if size > LARGEST_BODY:

@@ -33,6 +33,7 @@ class LabellingRequest(Body):
 class Label(TypedDict):
     label: str
     score: float
+    chosen: NotRequired[bool]  # where a text may have several labels: whether this one is past its threshold
 
 
 class Found(TypedDict):
@@ -65,7 +66,7 @@ def add_routes(routes: Routes, service: Service) -> None:
 
 async def _label(served: Served, body: LabellingRequest) -> Answer:
     texts, parameters = [body.inputs] if isinstance(body.inputs, str) else body.inputs, body.parameters or _DEFAULTS
-    served.admit(sum(map(len, texts)))
+    served.queue.admit(sum(map(len, texts)))
     results = await served.labeller.label(texts)
     if served.task == "classify":
         return [_labels(result, parameters) for result in results]
@@ -78,7 +79,9 @@ def _labels(result: Classification, parameters: Parameters) -> list[Label]:
     if result.scores and parameters.function_to_apply not in (None, own):
         raise HeedfulError(f"function_to_apply: this model's scores come from a {own}.")
     ranked = sorted(result.scores.items(), key=lambda pair: -pair[1])[: parameters.top_k]
-    return [{"label": label, "score": score} for label, score in ranked]
+    if result.labels is None:
+        return [{"label": label, "score": score} for label, score in ranked]
+    return [{"label": label, "score": score, "chosen": label in result.labels} for label, score in ranked]
 
 
 def _found(result: Tagging, parameters: Parameters) -> list[Found]:

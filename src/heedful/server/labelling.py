@@ -59,16 +59,18 @@ class LabellingEngine:
             if not future.cancelled():
                 jobs.append((texts, future))
                 total += size
-        try:
-            results = iter(
-                self._predict(self._checkpoint, [text for texts, _ in jobs for text in texts]) if jobs else ()
-            )
-        except Exception as error:
-            for _, future in jobs:
-                self._worker.answer(future, error)
-            return
+        if jobs:
+            self._run(jobs)
         end = perf_counter()
         self._expected, self._pause_end = self._clients, end + min(PAUSE_SHARE * (end - start), LONGEST_PAUSE)
+
+    def _run(self, jobs: list[tuple[Sequence[str], asyncio.Future[list[Any]]]]) -> None:
+        try:
+            results = iter(self._predict(self._checkpoint, [text for texts, _ in jobs for text in texts]))
+        except Exception as error:  # it may be one client's fault, and quote that client's text
+            for job in jobs:
+                self._run([job]) if len(jobs) > 1 else self._worker.answer(job[1], error)
+            return
         for texts, future in jobs:
             self._worker.answer(future, list(islice(results, len(texts))))
 

@@ -21,8 +21,8 @@ class TranslationRequest(Body):
     q: str | Annotated[list[str], Field(max_length=MOST_TEXTS)]
     source: str = Field("auto", description="A language's code, or `auto` for the one that the model reads.")
     target: str
-    format: Literal["text", "html", "markdown", "srt", "vtt"] = "text"
-    alternatives: int = Field(0, ge=0, description="At most this many other translations; none is offered.")
+    format: Literal["text", "html", "markdown", "srt", "vtt"] | None = "text"
+    alternatives: int | None = Field(0, ge=0, description="At most this many other translations; none is offered.")
     api_key: str | None = None
     model: str | None = Field(None, description="Chooses among translators that have the same languages.")
 
@@ -55,7 +55,7 @@ def add_routes(routes: Routes, service: Service) -> None:
     async def translate(body: TranslationRequest) -> Translated:
         """Translate a text or a list of texts. `flags` is there if anything about a translation is doubtful."""
         served, texts = _choose(service, body), [body.q] if isinstance(body.q, str) else body.q
-        served.admit(size := sum(map(len, texts)))
+        served.queue.admit(size := sum(map(len, texts)))
         rounds = translating(
             served.model.checkpoint, texts, prefix=settings.prefix, glossary=glossaries.get(served), format=body.format
         )
@@ -75,7 +75,7 @@ def add_routes(routes: Routes, service: Service) -> None:
     @routes.app.get("/languages")
     async def languages() -> list[Language]:
         """The translators' languages, each with those that it can be translated into."""
-        pairs = {served.languages for served in service.offering("translate") if served.languages}
+        pairs = {served.languages for served in translators if served.languages}
         return [
             {
                 "code": code,
@@ -88,8 +88,9 @@ def add_routes(routes: Routes, service: Service) -> None:
 
 def _choose(service: Service, body: TranslationRequest) -> Served:
     """A translator that does not know its languages gets what no other translator takes."""
-    offered = [] if body.model else service.offering("translate")
-    offered = offered or [service.find(body.model, "translate")]
+    offered = service.offering("translate")
+    if body.model or not offered:
+        offered = [service.find(body.model, "translate")]
     suitable = [
         served
         for served in offered

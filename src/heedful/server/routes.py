@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, get_type_hints
+from urllib.parse import parse_qsl
 
 from fastapi import FastAPI, Path, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
+from starlette.datastructures import MultiDict
 from starlette.formparsers import MultiPartException
 from starlette.types import Message, Receive, Scope, Send
 
@@ -82,14 +84,20 @@ def one_of(names: Iterable[str]) -> Any:
 
 
 async def read_form(scope: Scope, body: bytes) -> dict[str, Any] | None:
-    """The fields, if the body is a form. One that is repeated is a list."""
-    request = Request(scope, _replay(body))
-    if not request.headers.get("content-type", "").startswith(FORMS) or body.startswith(b"{"):  # as from `curl -d`
+    """The fields of the form and of the URL's query, unless the body is JSON. One that is repeated is a list."""
+    request, most = Request(scope, _replay(body)), MOST_TEXTS + 16
+    kind = request.headers.get("content-type", "")
+    if body and (not kind.startswith(FORMS) or body.startswith(b"{")):  # as from `curl -d`
         return None
     try:
-        form = await request.form(max_files=0, max_fields=MOST_TEXTS + 16)
+        # Starlette would read a form's unescaped letters as Latin-1, and replace bad escapes.
+        encoded = b"&".join([scope["query_string"], body if kind.startswith(FORMS[0]) else b""]).decode()
+        form = MultiDict(parse_qsl(encoded, keep_blank_values=True, errors="strict", max_num_fields=most))
+        if kind.startswith(FORMS[1]):
+            parts = await request.form(max_files=0, max_fields=most)
+            form = MultiDict([*form.multi_items(), *parts.multi_items()])
     except (MultiPartException, ValueError):
-        raise HeedfulError(f"The form is malformed, holds a file, or has over {MOST_TEXTS:,} texts.") from None
+        raise HeedfulError(f"The form is malformed, or has a file or over {MOST_TEXTS:,} texts.") from None
     fields = {name: form.getlist(name) for name in form}
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
 

@@ -6,14 +6,35 @@ import threading
 from collections.abc import Mapping
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from heedful.api.model import Model
 from heedful.errors import HeedfulError
 from heedful.server.app import create_app
 from heedful.server.service import Service
-from heedful.server.settings import DRAIN_SECONDS, Settings
+from heedful.server.settings import DRAIN_SECONDS, LARGEST_BODY, Settings
 
 KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection, so that they close it first
+
+
+class _LimitedHeaders(HttpToolsProtocol):
+    """Uvicorn's fast parser would keep headers of any size, before the guard could ask for a key."""
+
+    _header_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._header_bytes += len(data)
+        super().data_received(data)
+        if self._header_bytes > LARGEST_BODY and not self.transport.is_closing():
+            self.send_400_response("The headers are too large.")
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_message_complete()
 
 
 class Server:
@@ -24,6 +45,7 @@ class Server:
         config = uvicorn.Config(
             create_app(self.service),
             interface="asgi3",
+            http=_LimitedHeaders,
             lifespan="off",
             ws="none",
             log_level="error",
@@ -58,7 +80,6 @@ class Server:
         finally:
             self.stop()
             web.join()
-            self.service.aside.shutdown(wait=False, cancel_futures=True)
             for number, handler in earlier.items():
                 signal.signal(number, handler)
 

@@ -1,6 +1,7 @@
 """Where a server listens, whom it answers, and how much it takes on."""
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,14 @@ class Settings:
             raise HeedfulError(f"The port must be from 0 to 65535, not {self.port}.")
         if self.queue < 1:
             raise HeedfulError(f"The queue must hold at least 1 request, not {self.queue}.")
+        for name in self.allowed_hosts:
+            if not re.fullmatch(r"\*|[\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", name):
+                raise HeedfulError(f"An allowed host is a name alone, such as models.example.org, not {name!r}.")
+        for origin in self.allowed_origins:
+            if not re.fullmatch(r"\*|null|[\w+.-]+://[^/*]+", origin):
+                raise HeedfulError(
+                    f"An allowed origin is a scheme and a host, such as https://example.org, not {origin!r}."
+                )
 
 
 def is_loopback(host: str) -> bool:

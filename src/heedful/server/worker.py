@@ -13,6 +13,8 @@ import torch
 
 Result = TypeVar("Result")
 
+LONGEST_WAIT = 0.5  # seconds; a signal that goes to another thread is handled only once this one wakes
+
 
 class Engine(Protocol):
     """Work that is done a short step at a time. Only the worker's thread calls these."""
@@ -63,11 +65,12 @@ class Worker:
         """Until `stop`, give the next step to the engine that has had the least time."""
         spent = self._spent
         while True:
-            patience = max(min(engine.due for engine in spent) - perf_counter(), 0) if spent else None
+            patience = max(min(engine.due for engine in spent) - perf_counter(), 0) if spent else LONGEST_WAIT
             try:
                 message = self._inbox.get(timeout=patience)
             except queue.Empty:
-                self._step(min(spent, key=spent.__getitem__))
+                if spent:
+                    self._step(min(spent, key=spent.__getitem__))
                 continue
             if message is None:
                 return

@@ -8,12 +8,14 @@ from functools import partial
 
 from heedful.errors import HeedfulError
 from heedful.inference.request import Output, Request
-from heedful.inference.scheduler import TOKENS_PER_JOIN, Scheduler, suitable_rows
+from heedful.inference.scheduler import TOKENS_PER_JOIN, Scheduler, longest_first, suitable_rows
+from heedful.kernels.memory import release_freed_memory
 from heedful.networks.writer import Writer
 from heedful.server.worker import Worker
 
 LIGHT_ROWS, LIGHT_TOKENS = 40, 1 / 32  # a job that wants more rows, or more of the cache, is heavy
 HEAVY_SHARE = 3 / 4  # of the rows and of the cache, for all heavy jobs together
+KEPT_SECONDS = 10  # after a job, before an idle engine gives its cache back
 
 
 @dataclass(eq=False)
@@ -34,6 +36,7 @@ class WritingEngine:
 
     def __init__(self, worker: Worker, network: Writer, translating: bool) -> None:
         self._worker, self._network, self._rows = worker, network, suitable_rows(network, translating)
+        self._resting: asyncio.TimerHandle | None = None
         self._begin()
         self.longest = min(network.config.output_limit, int(self._scheduler.tokens * HEAVY_SHARE))  # tokens in a row
 
@@ -43,7 +46,7 @@ class WritingEngine:
         self._turns: deque[_Job] = deque()  # heavy jobs with requests held back
         self._heavy: set[Request] = set()
         self._heavy_rows = self._heavy_tokens = 0
-        self._live: set[_Job] = set()
+        self._last_fed: Request | None = None
         self._leaving: list[_Job] = []
 
     async def decode(self, requests: Sequence[Request], on_step: Callable[[], object] | None = None) -> list[Output]:
@@ -57,6 +60,18 @@ class WritingEngine:
         except asyncio.CancelledError:
             self._worker.post(self, lambda: self._leaving.append(job))
             raise
+        finally:
+            self._resting = self._resting or asyncio.get_running_loop().call_later(KEPT_SECONDS, self._ask_to_rest)
+
+    def _ask_to_rest(self) -> None:
+        self._resting = None
+        self._worker.post(self, self._rest)
+
+    def _rest(self) -> None:
+        """A cache only grows. If there is work now, its end brings another chance."""
+        if not self._owners and not self._turns:
+            self._begin()
+            release_freed_memory()
 
     @property
     def busy(self) -> bool:
@@ -66,7 +81,7 @@ class WritingEngine:
         try:
             while self._leaving:
                 self._drop(self._leaving.pop())
-            if self._turns and not self._scheduler.waiting:
+            if self._turns and self._last_fed not in self._scheduler.waiting:
                 self._feed_heavy()
             outputs = self._scheduler.step()
         except Exception as error:  # the batch is in an unknown state, so its clients fail and a new one begins
@@ -78,18 +93,16 @@ class WritingEngine:
             job = self._release(output.request)
             job.outputs[output.request] = output
             if len(job.outputs) == len(job.requests):
-                self._live.discard(job)
                 self._worker.answer(job.future, [job.outputs[request] for request in job.requests])
-        for job in self._live:
-            self._worker.tell(job.on_step)  # type: ignore[arg-type]
+        for on_step in {self._owners[request].on_step for request in self._scheduler.running if request.listener}:
+            if on_step:
+                self._worker.tell(on_step)
 
     def _accept(self, job: _Job) -> None:
         scheduler, requests = self._scheduler, job.requests
-        if job.on_step:
-            self._live.add(job)
         rows = sum(request.decoding.beam for request in requests)
         if rows > LIGHT_ROWS or sum(map(scheduler.cost, requests)) > scheduler.tokens * LIGHT_TOKENS:
-            job.held_back += requests
+            job.held_back += longest_first(requests)
             self._turns.append(job)
         else:
             for request in requests:
@@ -108,7 +121,8 @@ class WritingEngine:
             if self._heavy and (rows > most_rows or tokens > most_tokens):
                 return
             if self._submit(job, request):
-                self._heavy.add(job.held_back.popleft())
+                self._last_fed = job.held_back.popleft()
+                self._heavy.add(request)
                 self._heavy_rows, self._heavy_tokens = rows, tokens
                 self._turns.rotate(-1) if job.held_back else self._turns.popleft()
                 to_read += len(request.prompt) + len(request.source or ())
@@ -131,7 +145,6 @@ class WritingEngine:
         return self._owners.pop(request)
 
     def _drop(self, job: _Job) -> None:
-        self._live.discard(job)
         if job in self._turns:
             self._turns.remove(job)
         for request in job.requests:

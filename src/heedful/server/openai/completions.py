@@ -20,7 +20,7 @@ from heedful.server.openai.requests import MOST_CHOICES, ChatRequest, Completion
 from heedful.server.routes import Routes, one_of
 from heedful.server.service import Served, Service
 from heedful.tasks.generate.chances import ScoredGeneration
-from heedful.tasks.generate.predict import Continuation, GenerateOptions, Prompt, encode_prompts, generating, settings
+from heedful.tasks.generate.predict import Continuation, GenerateOptions, Prompt, encode_prompts, settings
 from heedful.tasks.results import Generation
 
 COMPLETION_TOKENS = 16  # OpenAI's default
@@ -99,7 +99,7 @@ class _Exchange:
             raise HeedfulError(f"{served.name} has no chat template. Use /v1/completions.")
         if (choices := len(self.prompts) * (self.body.n or 1)) > MOST_CHOICES:
             raise HeedfulError(f"A request may have {MOST_CHOICES} choices (prompts times n), not {choices:,}.")
-        served.admit(self.size * (self.body.n or 1) + 64 * choices)
+        served.queue.admit(self.size * (self.body.n or 1) + 64 * choices)
         self.work = await served.prepare(self.size, partial(self._continuations, served.writer.longest))
         if self.body.stream:
             return StreamingResponse(
@@ -133,9 +133,11 @@ class _Exchange:
         return work
 
     async def _generate(self, on_step: Callable[[], object] | None = None) -> list[Generation]:
-        scoring = self.options["logprobs"] is not None  # which runs the network
-        place: Any = self.service.worker.call if scoring else partial(self.served.prepare, 0)
-        results = await self.served.drive(generating(self.work), place, on_step)
+        outputs = await self.served.writer.decode([continuation.request for continuation in self.work], on_step)
+        results = [
+            each.finish(output) if self.options["logprobs"] is None else await self.served.score(each.finishing(output))
+            for each, output in zip(self.work, outputs, strict=True)
+        ]
         self.service.metrics.tokens.labels(self.served.name).inc(sum(result.tokens for result in results))
         return results
 

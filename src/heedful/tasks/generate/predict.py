@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.inference.request import Output, Request, check_decoding, check_whole
-from heedful.inference.scheduler import Scheduler
+from heedful.inference.scheduler import Scheduler, decode
 from heedful.networks.writer import Writer
 from heedful.tasks.generate.chances import MOST_ALTERNATIVES, Chance, ScoredGeneration, chances
 from heedful.tasks.results import Generation
@@ -44,7 +44,11 @@ def generate(checkpoint: Checkpoint, prompts: Sequence[Prompt], **options: Unpac
         Continuation(checkpoint, prompts[index], ids, decoding, options)
         for index, ids in zip(filled, rows, strict=True)
     ]
-    results = dict(zip(filled, run_rounds(checkpoint, generating(work)), strict=True))
+    outputs = decode(_writer(checkpoint), [continuation.request for continuation in work])
+    results = {
+        index: run_rounds(checkpoint, continuation.finishing(output))
+        for index, continuation, output in zip(filled, work, outputs, strict=True)
+    }
     return [results.get(index) or Generation() for index in range(len(prompts))]
 
 
@@ -111,14 +115,6 @@ class Continuation:
     def _hear(self, token: int) -> bool:
         self.pieces.append(self._text.push(token))
         return self._text.stopped
-
-
-def generating(continuations: Sequence[Continuation]) -> Rounds[list[Generation]]:
-    outputs = yield [continuation.request for continuation in continuations]
-    results = []
-    for continuation, output in zip(continuations, outputs, strict=True):
-        results.append((yield from continuation.finishing(output)))
-    return results
 
 
 def settings(defaults: Decoding, options: Mapping[str, Any]) -> Decoding:
