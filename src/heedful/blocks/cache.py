@@ -83,7 +83,7 @@ class Slots:
             self.stores |= {name: store.clone() for name, store in self.stores.items() if isinstance(store, Tensor)}
             self._lent = False
         needed = self.capacity - int(free.sum()) + count
-        capacity = self.capacity if 8 * needed <= 7 * self.capacity else max(needed + needed // 4, 256)
+        capacity = self.capacity if 8 * needed <= 7 * self.capacity else max(needed + needed // 4, 64)
         self._free = np.concatenate([np.flatnonzero(free), np.arange(self.capacity, capacity)])
         self.capacity = capacity
 

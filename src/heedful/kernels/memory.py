@@ -19,10 +19,10 @@ def allocate(size: int) -> NDArray[np.uint8]:
     """Zeroed and page-aligned bytes, in huge pages where the system has them: streaming then rarely misses the TLB."""
     slack = HUGE_PAGE if size >= HUGE_PAGE else 0
     pages = mmap.mmap(-1, max(size, 1) + slack, access=mmap.ACCESS_COPY)  # private, so a forked child has its own
-    with contextlib.suppress(AttributeError, OSError):
-        pages.madvise(mmap.MADV_HUGEPAGE)
     block = np.frombuffer(pages, np.uint8)
     start = -block.ctypes.data % slack if slack else 0
+    with contextlib.suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE, start, size - size % HUGE_PAGE)  # a last huge page would be partly wasted
     return block[start : start + size]
 
 
@@ -45,6 +45,7 @@ def reserve(rows: int, width: int) -> NDArray[np.float16]:
 
 def release_freed_memory() -> None:
     """After work that will not come again, since glibc keeps all that lies below a live block."""
+    _spare.clear()
     with contextlib.suppress(AttributeError, TypeError):  # other C libraries
         ctypes.CDLL(None).malloc_trim(0)
 
