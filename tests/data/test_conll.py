@@ -89,3 +89,30 @@ def test_what_is_written_is_read(written, gap):
     lines = [line for sentence in written for line in [*map(gap.join, sentence), ""]]
     read_conll(dataset := Dataset(), "a", enumerate(lines, 1), Columns())
     assert dataset.examples == [Tagged(*zip(*rows, strict=True)) for rows in written]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "B-PER\tAsha\nI-PER\tRao\nO\tleft\n\nO\tBye\n",
+        "Asha B_PER\nRao E_PER\nleft O\n\nBye O\n",
+        "Asha PER-B\nRao PER-I\nleft O\n\nBye O\n",
+        "text\ttags\nAsha Rao left\tB-PER I-PER O\nBye\tO\nAsha Rao left\tB-PER I-PER O\n",
+        "sentence_id\twords\tlabels\n0\tAsha\tB-PER\n0\tRao\tI-PER\n0\tleft\tO\n1\tBye\tO\n",
+        "doc_id\ttoken\ttag\n0\tAsha\tB-PER\n0\tRao\tI-PER\n0\tleft\tO\n1\tBye\tO\n",
+    ],
+)
+def test_other_layouts_give_the_same_sentences(file, content):
+    assert read("tag", file("a.tsv", content)).examples[:2] == [
+        tagged("Asha Rao left", "B-PER I-PER O"),
+        tagged("Bye", "O"),
+    ]
+
+
+def test_tags_without_a_label_mark_one_kind_of_entity(file):
+    assert read("tag", file("a.txt", "a B\nb I\nc O\n")).examples == [tagged("a b c", "B-ENTITY I-ENTITY O")]
+
+
+def test_a_header_does_not_make_quotes_join_words(file):
+    dataset = read("tag", file("a.tsv", 'text\tlabel\n"\tO\nAsha\tB-PER\n"\tO\n\nBye\tO\n'))
+    assert dataset.examples == [tagged('" Asha "', "O B-PER O"), tagged("Bye", "O")]

@@ -111,3 +111,16 @@ def test_a_vector_without_names_is_refused():
 @given(st.lists(st.sets(st.text("ab,|;#['é", min_size=1, max_size=4), min_size=1, max_size=3), min_size=1, max_size=6))
 def test_labels_in_lists_are_never_changed(sets):
     assert [set(example.labels) for example in read("classify", [("a", each) for each in sets]).examples] == sets
+
+
+@pytest.mark.parametrize(("offered", "expected"), [("AA", ["A", "not A"]), ("BA", ["A"])])
+def test_rejections_count_where_prodigy_offered_one_label(offered, expected):
+    answers = zip(offered, ("reject", "accept"), strict=True)
+    records = [{"text": answer, "_task_hash": 1, "label": label, "answer": answer} for label, answer in answers]
+    assert [example.label for example in read("classify", records).examples] == expected
+
+
+def test_an_annotators_remark_is_no_label():
+    tasks = [studio(*row) for row in ROWS]
+    tasks[0]["annotations"][0]["result"].append({"from_name": "notes", "value": {"text": ["unsure"]}})
+    assert read("classify", tasks).examples == EXPECTED

@@ -92,16 +92,23 @@ def test_a_damaged_byte_does_not_turn_utf8_into_a_code_page(file, line, count):
     ("text", "encoding"),
     [
         ("Where is my card?\n" * 20_000 + "It’s a £5 fee at the café.\n", "cp1252"),
+        ("Win a £1000 prize now\nCall to claim £500\n", "cp1252"),
+        ("I said “très”… to them\n", "cp1252"),
         ("Я не могу войти в приложение.\n", "cp1251"),
         ("لا أستطيع تسجيل الدخول إلى التطبيق\n", "cp1256"),
         ("Przelew jeszcze nie doszedł, a pobrano opłatę.\n", "cp1250"),
         ("A log in colour: \x1b[0m" + " and more" * 20, "ascii"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_code_pages(file, text, encoding):
     dataset = read("generate", file("a.txt", text, encoding))
     assert (dataset.examples, bool(dataset.notes)) == ([Document(text)], encoding != "ascii")
+
+
+def test_a_stray_byte_is_shown_as_it_was_read(file):
+    [note] = read("generate", file("a.txt", b"My card\nis la\xffte\n")).notes
+    assert note.endswith("line 2 then has 'laÿte'")
 
 
 @pytest.mark.parametrize("gap", [0, 100, 100_000])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from heedful.data.examples import Tagged
+from heedful.data.examples import Columns, Tagged
 from heedful.data.reading import read
 from heedful.data.spans import tag_spans
 from heedful.text.tags import entity_spans
@@ -124,3 +124,34 @@ def test_spans_on_whole_words_come_back_as_the_same_entities(runs):
     found = tag_spans(text, spans)
     entities = [(list(found.words[first:end]), label) for label, first, end in entity_spans(found.tags)]
     assert entities == [run for run in runs if run[1] != "O"]
+
+
+SHORT_EXPORT = {"id": 1, "annotator": 1, "annotation_id": 7, "created_at": "2024", "lead_time": 2.5}
+
+
+@pytest.mark.parametrize("key", ["text", "ner"])
+def test_label_studio_leaves_out_the_key_where_nothing_was_marked(key):
+    records = [{key: TEXT, "label": STUDIO, **SHORT_EXPORT}, {key: "Hi", **SHORT_EXPORT}]
+    assert read("tag", records).examples == [Tagged(tuple(WORDS), tuple(TAGS)), Tagged(("Hi",), ("O",))]
+
+
+def test_a_task_that_nobody_annotated_is_not_a_text_without_entities(file):
+    dataset = read("tag", file("a.csv", "annotation_id,label,lead_time,text\n1,,2.5,Hi\n,,,Asha left\n"))
+    assert dataset.examples == [Tagged(("Hi",), ("O",))] and "left out 1" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(("data", "text"), [({"text": "Hi", "tags": "news"}, None), ({"ner": "Hi", "a": "b"}, "ner")])
+def test_imported_columns_never_pass_for_tags(data, text):
+    dataset = read("tag", [{"data": data, "annotations": [{"result": []}]}], Columns(text=text))
+    assert dataset.examples == [Tagged(("Hi",), ("O",))]
+
+
+def test_a_span_that_was_rejected_is_no_entity():
+    spans = [{**NAMED[0], "answer": "accept"}, {**NAMED[1], "answer": "reject"}]
+    [example] = read("tag", [{"text": TEXT, "spans": spans, "answer": "accept"}]).examples
+    assert set(example.tags) == {"O", "B-PER"}
+
+
+def test_an_unknown_tag_is_no_label():
+    dataset = read("tag", [(["Asha"], ["U-PER"]), (["in", "Goa"], ["-", "U-LOC"])])
+    assert len(dataset.examples) == 1 and "not known" in dataset.problems[0].message

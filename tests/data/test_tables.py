@@ -226,3 +226,23 @@ def test_row_numbers_are_not_a_language(file, number):
 def test_inner_keys_of_one_name_stay_apart(file):
     path = file("a.jsonl", '{"source": {"text": "One"}, "target": {"text": "एक"}}')
     assert read("translate", path, Columns(source="source.text", target="target.text")).examples == [Pair("One", "एक")]
+
+
+@pytest.mark.parametrize(
+    "header", ["en-US,hi-IN", "eng_Latn,hin_Deva", "Source (English),Target (Hindi)", "English words/sentences,Hindi"]
+)
+def test_headers_name_languages_in_many_ways(file, header):
+    dataset = read("translate", file("a.csv", f"{header}\nGo.,जाओ।\n"))
+    assert (dataset.examples, dataset.languages) == ([Pair("Go.", "जाओ।")], ("en", "hi"))
+
+
+@pytest.mark.parametrize(
+    "content", ["src_lang,tgt_lang,text,translation\n" + 'en,fr,"Go, ""now"".",Va !\n' * 2, 'Go, "now". ||| Va !\n' * 2]
+)
+def test_pairs_among_language_codes_or_between_bars(file, content):
+    assert read("translate", file("a.txt", content)).examples == [Pair('Go, "now".', "Va !")] * 2
+
+
+def test_prompts_are_not_learnt_without_their_answers():
+    with pytest.raises(HeedfulError, match="has prompts and answers"):
+        read("generate", [{"prompt": "Who?", "completion": "Asha."}])

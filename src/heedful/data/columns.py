@@ -17,6 +17,7 @@ ROLES = {
     "classify": ("text", "label"),
     "translate": ("source", "target"),
 }
+_ANSWERS = {"completion", "response", "output", "answer"}
 _MOSTLY = 0.97
 
 
@@ -57,6 +58,13 @@ def choose_columns(
         raise HeedfulError(f"{table.name}: --{roles[0]} and --{roles[1]} name the same column.")
     if "label" in roles and not flags and table.header and (flags := _flag_columns(table.header, head)):
         chosen["label"] = flags[0]
+    if task == "generate" and not chosen and table.width > 1:
+        titles = list(map(names.plain_name, table.header or []))
+        if "text" not in titles and not _ANSWERS.isdisjoint(titles):
+            raise HeedfulError(
+                f"{table.name} has prompts and answers, in columns {table.describe_all()}. "
+                "Join them in a column named text, choose one with --text COL, or train them as pairs with translate."
+            )
     if table.header:
         unflagged = ["" if column in flags else title for column, title in enumerate(table.header)]
         _choose_by_name(table, unflagged, roles, chosen, languages)

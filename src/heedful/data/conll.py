@@ -15,7 +15,8 @@ from heedful.text.tags import OUTSIDE, split_tag, to_iob2
 
 MAX_SENTENCE_WORDS = 1_000_000
 _SAMPLE_SENTENCES, _LINE_WEIGHT = 10_000, 100
-_SENTENCE_NUMBER = re.compile(r"sent(ence)?(_?(#|id|idx|no|num|number))?$")
+_GROUP_NUMBERS = [re.compile(rf"{unit}(_?(#|id|idx|no|num|number))?$") for unit in ("sent(ence)?", "doc(ument)?")]
+_SPELLINGS = [re.compile(r"(?P<role>[BIELSU])(?:_(?P<label>.+))?"), re.compile(r"(?P<label>.+)[-_](?P<role>[BIELSU])")]
 _CHUNK_LABELS = {"NP", "VP", "PP"}
 _CONLLU_WIDTH, _CONLLU_UPOS = 10, 3
 _CONLLU_EXTRA_ROW = re.compile(r"\d+[-.]\d+")  # a contraction whose parts follow, or an elided word
@@ -40,18 +41,28 @@ def read_conll(dataset: Dataset[Tagged], name: str, lines: Iterable[tuple[int, s
     if word == tag:
         raise HeedfulError(f"{name}: column {table.describe(tag)} holds the words. Choose another with --label COL.")
     seen = Counter(cells[tag] for cells in whole)
-    schemed = _has_scheme(seen)
+    spelling = _other_spelling(seen)
+    schemed = bool(spelling) or _has_scheme(seen)
     for block in chain(blocks, later):
+        if spelling:
+            _respell(block, tag, spelling)
         _add_sentence(dataset, table, block, word, tag, set() if schemed else seen, schemed)
-    if width > 2 or table.header:
+    if spelling:
+        dataset.notes.append(f"{name}: took its tags for B-, I- and the like, spelt another way")
+    if width > 2 or table.header or word:
         dataset.notes.append(f"{name}: words in column {table.describe(word)}, tags in column {table.describe(tag)}")
+
+
+def sentence_column(header: list[str]) -> int | None:
+    """The column that numbers the sentences, or else the documents, of a table with a word on each row."""
+    titles = list(map(names.plain_name, header))
+    return next((at for name in _GROUP_NUMBERS for at, title in enumerate(titles) if name.match(title)), None)
 
 
 def table_lines(table: Table) -> Iterator[tuple[int, str]]:
     """A table with a word on each row, as CoNLL. A sentence ends at an empty row, or where its number changes."""
     header = table.header or []
-    numbers = next((at for at, title in enumerate(header) if _SENTENCE_NUMBER.match(names.plain_name(title))), None)
-    sentence = None
+    numbers, sentence = sentence_column(header), None
     for line, cells in chain([(0, header)], table.rows):
         if numbers is not None and numbers < len(cells):
             if cells[numbers].strip() not in ("", sentence):
@@ -81,14 +92,20 @@ def _blocks(name: str, lines: Iterable[tuple[int, str]]) -> Iterator[list[Row]]:
 
 def _take_header(blocks: list[list[Row]], width: int) -> list[str] | None:
     cells = blocks[0][0][1]
-    if len(cells) == width and names.best_named(cells, "words") and sum(map(names.is_usual, cells)) >= 2:
+    if len(cells) == width and _named_words(cells) and sum(map(names.is_usual, cells)) >= 2:
         return blocks[0].pop(0)[1]
     return None
 
 
+def _named_words(header: list[str]) -> list[int]:
+    return names.best_named(header, "words") or names.best_named(header, "text")
+
+
 def _word_column(table: Table, rows: list[list[str]]) -> int:
     if table.header:
-        return names.best_named(table.header, "words")[0]
+        return _named_words(table.header)[0]
+    if table.width == 2 and sum(_is_schemed(cells[0]) for cells in rows) > 0.95 * len(rows):  # the tag comes first
+        return 1
     numbered = sum(cells[0][:1].isdecimal() for cells in rows) >= 0.95 * len(rows)
     column = int(numbered and table.width > 2)
     if sum(" " in cells[column] for cells in rows) * 2 > len(rows):
@@ -100,7 +117,9 @@ def _word_column(table: Table, rows: list[list[str]]) -> int:
 
 
 def _tag_column(table: Table, rows: list[list[str]], word: int) -> int:
-    counts = {column: Counter(cells[column] for cells in rows) for column in range(word + 1, table.width)}
+    counts = {
+        column: Counter(cells[column] for cells in rows) for column in range(word + 1, table.width) or range(word)
+    }
     counts = {column: tags for column, tags in counts.items() if not all(map(is_number, tags))}
     found = [column for column, tags in counts.items() if _has_scheme(tags)]
     # CoNLL-2003 has syntactic chunks beside its entities, and a short file may have no entity at all.
@@ -124,6 +143,22 @@ def _tag_column(table: Table, rows: list[list[str]], word: int) -> int:
 def _has_scheme(tags: Counter[str]) -> bool:
     """Whether most tags of entities have a prefix such as B-."""
     return sum(count if split_tag(tag)[0] else -count for tag, count in tags.items() if tag not in OUTSIDE) > 0
+
+
+def _other_spelling(tags: Counter[str]) -> re.Pattern[str] | None:
+    """How the tags are spelt, if all are like `B_PER`, `PER-B` or a lone `B`, which would pass for bare labels."""
+    marked = tags.keys() - set(OUTSIDE)
+    for spelling in _SPELLINGS if tags["O"] else ():
+        found = list(map(spelling.fullmatch, marked))
+        if all(found) and any(parts and parts["role"] == "B" for parts in found):
+            return spelling
+    return None
+
+
+def _respell(block: list[Row], tag: int, spelling: re.Pattern[str]) -> None:
+    for _, cells in block:
+        if tag < len(cells) and (parts := spelling.fullmatch(cells[tag])):
+            cells[tag] = f"{parts['role']}-{parts['label'] or 'ENTITY'}"
 
 
 def _is_chunks(tags: Counter[str]) -> bool:

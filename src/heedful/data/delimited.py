@@ -11,7 +11,13 @@ from heedful.data.spool import Spool
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 
 MAX_LINES_IN_ROW = 10_000
-_DELIMITERS = "\t;,|"  # on a tie the earlier wins: prose holds commas far more often than semicolons
+_DELIMITERS = (
+    "\t",
+    " ||| ",
+    ";",
+    ",",
+    "|",
+)  # on a tie the earlier wins: prose holds commas far more often than semicolons
 _SNIFFED_LINES, _JUDGED_LINES = 200, 2000
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 _BARE_QUOTE = re.compile(r'[^\t"]"[^\t"]')  # inside a cell and not doubled
@@ -29,11 +35,15 @@ def sniff(lines: Sequence[str], tabs_expected: bool) -> Dialect:
     head = lines[:_SNIFFED_LINES]
     if head and (hint := re.fullmatch(r"sep=(.)", head[0])):
         return Dialect(hint[1], True)
-    regularity = {mark: _regularity(head, Dialect(mark, mark != "\t" or _quotes_cells(head))) for mark in _DELIMITERS}
+    regularity = {mark: _regularity(head, _dialect(mark, head)) for mark in _DELIMITERS}
     delimiter = max(regularity, key=lambda mark: regularity[mark])
     if not regularity[delimiter] or (tabs_expected and regularity["\t"] >= 0.5):
         delimiter = "\t" if tabs_expected else ","
-    return Dialect(delimiter, delimiter != "\t" or _quotes_cells(lines))
+    return _dialect(delimiter, lines)
+
+
+def _dialect(delimiter: str, lines: Sequence[str]) -> Dialect:
+    return Dialect(delimiter, _quotes_cells(lines) if delimiter == "\t" else delimiter != " ||| ")
 
 
 def split_tabbed_rows(lines: Iterator[str]) -> Iterator[Row]:
@@ -81,7 +91,7 @@ def split_rows(lines: Iterable[str], dialect: Dialect, first: int = 1) -> Iterat
 
 def join_row(cells: Sequence[str], dialect: Dialect) -> str:
     """One row as text, without its line end."""
-    special = dialect.delimiter + ('\n\r"' if dialect.quoted else "\n")
+    special = (dialect.delimiter, *('\n\r"' if dialect.quoted else "\n"))
     return dialect.delimiter.join(
         '"' + cell.replace('"', '""') + '"' if any(mark in cell for mark in special) else cell for cell in cells
     )

@@ -1,20 +1,23 @@
 """What annotation tools export, as plain records with a text and a label."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from heedful.data import names
 from heedful.data.examples import Dataset, Problem
-from heedful.data.records import Records
+from heedful.data.records import Records, list_in
+from heedful.data.spool import Spool
 from heedful.data.table import Record
 
 _POSITIONS = {"generate": ("text",), "translate": ("source", "target")}
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
 def plain_records(dataset: Dataset[Any], task: str, records: Records) -> Iterator[Record]:
     """What is no record becomes a problem. What nobody labelled is only counted, since that is no fault."""
     unlabelled = first = disputed = 0
-    for line, value in records.values:
+    for line, value in _with_rejections(records.values) if task == "classify" else records.values:
         if isinstance(value, list | tuple | str):
             value = _positional(task, [value] if isinstance(value, str) else value)
         if not isinstance(value, Mapping):
@@ -28,12 +31,14 @@ def plain_records(dataset: Dataset[Any], task: str, records: Records) -> Iterato
             annotations = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
             disputed += len(annotations) > 1
             record = _label_studio(task, value["data"], annotations) if annotations else None
+        elif "annotation_id" in value and "lead_time" in value:  # Label Studio's JSON-MIN and CSV
+            record = _label_studio_short(task, value) if value["annotation_id"] else None
         elif value.get("answer") in ("accept", "reject", "ignore") and value.keys() & {"_task_hash", "spans", "accept"}:
             record = _prodigy(task, value) if value["answer"] == "accept" else None
         elif isinstance(value.get("data"), str) and "text" not in value:  # some versions of doccano
             record = {"text" if key == "data" else key: item for key, item in value.items()}
         if record is None:
-            unlabelled, first = unlabelled + 1, first or line
+            unlabelled, first = unlabelled + 1, min(first or line, line)
         else:
             yield line, _without_choices(record) if task == "classify" else record
     if unlabelled:
@@ -60,9 +65,9 @@ def _label_studio(task: str, data: dict[str, Any], annotations: list[dict[str, A
     record = {key: value for key, value in data.items() if key not in ("label", "labels")}
     results = [result for result in _dicts(chosen.get("result")) if isinstance(result.get("value"), dict)]
     if task == "tag":
-        texts = [value for value in record.values() if isinstance(value, str)]
-        spans = [result["value"] for result in results if "labels" in result["value"]]
-        return {**({"text": texts[0]} if len(texts) == 1 else record), "label": spans}
+        return _spanned(record, [result["value"] for result in results if "labels" in result["value"]])
+    if task == "classify":  # a typed remark is no label
+        results = [result for result in results if "choices" in result["value"]]
     answers = {
         str(result.get("from_name")): result["value"].get("choices") or result["value"].get("text")
         for result in results
@@ -75,9 +80,43 @@ def _label_studio(task: str, data: dict[str, Any], annotations: list[dict[str, A
     return record | answers
 
 
+def _label_studio_short(task: str, record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A text in which the annotator found nothing has no key for its spans."""
+    if task != "tag":
+        return record
+    data = {key: value for key, value in record.items() if key not in _BOOKKEEPING}
+    lists = {key: _dicts(list_in(value) if isinstance(value, str) else value) for key, value in data.items()}
+    spans = {key: found for key, found in lists.items() if found and "labels" in found[0]}
+    rest = {key: value for key, value in data.items() if key not in spans}
+    return _spanned(rest, list(chain(*spans.values()))) | spans
+
+
+def _spanned(data: Mapping[str, Any], spans: list[Any]) -> dict[str, Any]:
+    """The text may have any name, even `ner`. No imported column may pass for the tags."""
+    found = {"entities": spans, "label": spans}
+    texts = {key: value for key, value in data.items() if isinstance(value, str) and value and key not in found}
+    return found | texts | ({"text": texts.popitem()[1]} if len(texts) == 1 else {})
+
+
+def _with_rejections(values: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    """Where Prodigy offered the same label for every text, a rejection is an example of its absence."""
+    offered: set[str] = set()
+    rejected: Spool[tuple[int, Any]] = Spool()
+    for line, value in values:
+        if isinstance(value, dict) and "_task_hash" in value and "label" in value and "accept" not in value:
+            offered.add(str(value["label"]))
+            if value.get("answer") == "reject":
+                rejected.append((line, value))
+                continue
+        yield line, value
+    absent = {"label": f"not {min(offered)}", "answer": "accept"} if len(offered) == 1 else {}
+    yield from ((line, value | absent) for line, value in rejected)
+
+
 def _prodigy(task: str, record: Mapping[str, Any]) -> Mapping[str, Any]:
     if task == "tag":
-        return {"text": record.get("text"), "spans": record.get("spans") or []}
+        spans = [span for span in _dicts(record.get("spans")) if span.get("answer", "accept") == "accept"]
+        return {"text": record.get("text"), "spans": spans}
     return {**record, "label": record["accept"]} if "accept" in record else record
 
 

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
@@ -26,7 +27,9 @@ _ENCODINGS = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
     "gb18030",
 )
+_FOREIGN_WORD = re.compile(rb"\w{0,20}+[\x80-\xff][\w\x80-\xff]{0,19}")
 _LEAST_CONFIDENCE = 0.002
+_WESTERN_ODDS = 2  # on a few signs in English, chardet is as ready to read £ as Ł, and è as č
 
 
 def format_suffix(name: str | Path) -> str:
@@ -90,9 +93,10 @@ def text_blocks(path: Path | None, notes: list[str]) -> Iterator[str]:
             if decoder is None and (not block.isascii() or b"\0" in block):
                 encoding = _encoding(name, block)
                 decoder = codecs.getincrementaldecoder(encoding)()
-                if not encoding.startswith("utf"):
-                    notes.append(f"{name}: not UTF-8, so read as {encoding}")
-                    first_foreign = line + block.decode(errors="replace").partition("\ufffd")[0].count("\n")
+                if not encoding.startswith("utf") and (word := _FOREIGN_WORD.search(block)):
+                    first_foreign = line + block.count(b"\n", 0, word.start())
+                    shown = word[0].decode(encoding, "replace")
+                    notes.append(f"{name}: not UTF-8, so read as {encoding}; line {first_foreign} then has {shown!r}")
             elif first_foreign and _is_meant_as_utf8(block):
                 raise _undecodable(name, first_foreign)
             text = decoder.decode(block) if decoder else block.decode()
@@ -165,7 +169,12 @@ def _encoding(name: str, block: bytes) -> str:
         return "utf-8-sig"
     # Lines of plain ASCII say nothing about a code page, and would use up what chardet examines.
     evidence = block if b"\0" in block else b"\n".join(line for line in block.split(b"\n") if not line.isascii())
-    found = chardet.detect(evidence, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False)
+    guesses = chardet.detect_all(
+        evidence, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )
+    found = max(
+        guesses, key=lambda guess: guess["confidence"] * (_WESTERN_ODDS if guess["encoding"] == "cp1252" else 1)
+    )
     if found["encoding"] is None:
         raise HeedfulError(f"{name} is not a text file, nor named as a workbook or a Parquet file.")
     return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "utf-8-sig"

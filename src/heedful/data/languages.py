@@ -26,8 +26,8 @@ _NAMES = {
     code: next(name for name in names if len(name) > 3).title() for code, *names in map(str.split, _KNOWN.split(","))
 }
 _FORMAT_SUFFIXES = {"csv", "tsv", "tab", "txt", "dat", "psv", "tmx", "xml", "xls", "ods"}
-_REGION = r"(?:[A-Z]{2}|[A-Z][a-z]{3})"  # or script: en_US, hin_Deva
-_SUFFIX = re.compile(rf"(?:(.*?)([._-]))??(?:([a-z]{{2,3}})[_-]{_REGION}|([a-zA-Z]{{2,}}))")
+REGION = r"(?:[A-Z]{2}|[A-Z][a-z]{3})"  # or script: en_US, hin_Deva
+_SUFFIX = re.compile(rf"(?:(.*?)([._-]))??(?:([a-z]{{2,3}})[_-]{REGION}|([a-zA-Z]{{2,}}))")
 
 
 def language_code(name: str) -> str | None:

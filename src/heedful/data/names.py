@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from heedful.data.languages import language_code
+from heedful.data.languages import REGION, language_code
 
 # For each role, tiers of names: a column named in an earlier tier wins over one in a later tier.
 _TIERS = {
@@ -15,7 +15,7 @@ _TIERS = {
     "label": (
         "label",
         "labels category class intent sentiment topic tag emotion polarity",
-        "categories classes intents topics tags emotions genres target output type y",
+        "categories cats classes intents topics tags emotions genres target output type y",
     ),
     "source": ("source src", "input original"),
     "target": ("target tgt trg", "translation output reference summary"),
@@ -28,6 +28,7 @@ _RANKS = {
 FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n"), False
 )
+_LANGUAGE_TAG = re.compile(rf"([a-z]{{2,3}})[_-]{REGION}")
 _PARTIAL = 10  # added to the rank of a name that is only one word of a header, as in `review_text`
 _LONGEST_NAME = 500  # a cell tried as a header may be a whole book
 _BOOKKEEPING = {"id", "idx", "index", "no", "number", "date", "length", "score", "count"}
@@ -70,10 +71,13 @@ def has_header_word(header: str) -> bool:
 
 
 def is_bookkeeping(header: str) -> bool:
-    return plain_name(header).split("_")[-1] in _BOOKKEEPING
+    *before, last = plain_name(header).split("_")
+    return last in _BOOKKEEPING or (bool(before) and last in ("lang", "language", "confidence"))
 
 
 def header_language(header: str) -> str | None:
-    """The language of a column called `Hindi`, `hi` or `hindi_sentence`."""
-    words = [word for word in plain_name(header).split("_") if not any(word in ranks for ranks in _RANKS.values())]
+    """The language of a column called `Hindi`, `hi-IN`, `hin_Deva`, `Target (Hindi)` or `hindi_sentence`."""
+    tagged = _LANGUAGE_TAG.fullmatch(header.strip())
+    words = re.split("[_()/]+", plain_name(tagged[1] if tagged else header).strip("()"))
+    words = [word for word in words if not any(word in ranks for ranks in _RANKS.values())]
     return language_code(words[0]) if len(words) == 1 else None

@@ -11,7 +11,7 @@ from typing import Any
 
 from heedful.data import names, objects
 from heedful.data.columns import ROLES
-from heedful.data.conll import read_conll, table_lines
+from heedful.data.conll import read_conll, sentence_column, table_lines
 from heedful.data.documents import add_classes, add_document, skipping_unreadable
 from heedful.data.examples import TASKS, Columns, Dataset, Document
 from heedful.data.exports import plain_records
@@ -159,6 +159,9 @@ def _is_delimited(name: str, head: list[str]) -> bool:
     filled = [line for line in head if line.strip()]
     if format_suffix(name) == ".csv":
         return sum("," in line or ";" in line for line in filled) * 2 > len(filled) or "\t" in "".join(filled)
+    titles = filled[0].split("\t") if filled else []
+    if names.best_named(titles, "tags") and (names.best_named(titles, "text") or sentence_column(titles) is not None):
+        return True
     return sum(bool(_LIST_CELL.search(line)) for line in filled) * 4 > len(filled) and format_suffix(name) == ".tsv"
 
 
@@ -167,7 +170,8 @@ def _read_tagged_table(dataset: Dataset[Any], table: Table, columns: Columns) ->
     rows, header = chain(head, table.rows), table.header or ["text", "label"]
     tags = names.best_named(header, "tags") if columns.label is None else [table.find(columns.label, "label")]
     cells = [row[column].strip() for _, row in head for column in tags if column < len(row) and row[column].strip()]
-    if sum(" " in cell or cell.startswith("[") for cell in cells) * 2 <= len(cells):  # one word on each row
+    word_rows = sum(" " in cell or cell.startswith("[") for cell in cells) * 2 <= len(cells)
+    if word_rows and "annotation_id" not in header:  # Label Studio's cells of spans may all be empty
         return read_conll(dataset, table.name, table_lines(replace(table, rows=rows)), columns)
     records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if any(row))
-    return read_tagged(dataset, table.name, records, columns)
+    return read_tagged(dataset, table.name, plain_records(dataset, "tag", Records(table.name, records)), columns)

@@ -10,7 +10,7 @@ from heedful.data import names
 from heedful.data.examples import Columns, Dataset, Tagged
 from heedful.data.records import list_in
 from heedful.data.table import Record, cell_of
-from heedful.text.tags import to_iob2
+from heedful.text.tags import split_tag, to_iob2
 from heedful.text.words import word_spans
 
 _FAULTS_SHOWN = 20
@@ -50,7 +50,7 @@ def _keys(keys: tuple[str, ...], text: str | int | None, label: str) -> tuple[st
         return sorted(ranks, key=ranks.__getitem__)
 
     words, texts = (next(iter(find(role, str(text or ""))), "") for role in ("words", "text"))
-    return words, texts, find("tags", label)
+    return words, texts, [key for key in find("tags", label) if key != texts]
 
 
 def _listed(value: Any) -> Any:
@@ -78,6 +78,8 @@ def _example(words: Any, text: Any, tags: Any) -> Tagged | str:
         return f"has {len(words)} words and {len(tags)} tags"
     if not all(isinstance(tag, str) and tag.strip() and not tag.isdecimal() for tag in tags):
         return "each tag must be a name such as B-PER or O, not a number or a blank"
+    if "-" in tags and any(split_tag(tag)[0] for tag in tags):
+        return "has the tag -, which spaCy gives to a word whose tag is not known"
     if not all(isinstance(word, str) for word in words):
         return "has a word that is not text"
     # spaCy makes tokens of line breaks and of runs of spaces.
