@@ -179,3 +179,17 @@ def test_a_written_table_reads_back(name):
     rows = [('He said "no",\ttwice', "01"), ("नमस्ते\nदुनिया", "NA")]
     annotated.write_table(Path(name), ["text", "label"], rows)
     assert [(example.text, example.label) for example in read("classify", name).examples] == rows
+
+
+@pytest.mark.parametrize("source", ["in.txt", "in.csv", "in.jsonl"])
+def test_a_file_named_json_is_json(source):
+    Path(source).write_text({"in.txt": "a\nb\n", "in.csv": "text\na\nb\n"}.get(source, '{"text": "a"}\n{"text": "b"}'))
+    assert [record["label"] for record in json.loads(predict(source, "out.json").read_text())] == ["A", "B"]
+
+
+def test_parquet_comes_back_with_its_types():
+    columns = {"text": ["a", None, "c"], "label": pyarrow.array([1, 0, 1], "int8"), "day": [date(2024, 1, 2)] * 3}
+    pyarrow.parquet.write_table(table := pyarrow.table(columns), "in.parquet", row_group_size=2)
+    written = pyarrow.parquet.read_table(predict("in.parquet", "out.parquet"))
+    assert written.select(list(columns)) == table
+    assert written.drop(list(columns)).to_pydict() == {"predicted_label": ["A", None, "C"], "score": [0.5, None, 0.5]}

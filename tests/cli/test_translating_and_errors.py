@@ -33,7 +33,7 @@ def test_wrong_labels_are_written_and_stay_text(run, model, tmp_path):
     assert {row["text"] for row in rows} == {"'=1+1", "Asha goes"}
     assert all(row["label"] != row["predicted"] for row in rows)
     assert "0.3333  (majority baseline 0.3333)" in run("eval", model("classify"), data).out
-    assert "is the data too" in run("eval", model("classify"), data, "--errors", data).err
+    assert "is the input too" in run("eval", model("classify"), data, "--errors", data).err
 
 
 def test_the_entities_written_add_up_to_the_scores(run, model, data, tmp_path):

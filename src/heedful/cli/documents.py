@@ -9,8 +9,7 @@ from heedful.cli.display import counted, shortened
 from heedful.data.annotated import json_line
 from heedful.data.files import format_suffix, read_text, stream_lines
 from heedful.data.formats import is_table
-from heedful.data.output import whole_file
-from heedful.errors import HeedfulError
+from heedful.data.output import check_not_input, whole_file
 from heedful.tasks.results import Translation
 
 _FORMATS = {".html": "html", ".htm": "html", ".xhtml": "html", ".md": "markdown", ".srt": "srt", ".vtt": "vtt"}
@@ -36,8 +35,7 @@ class Document:
             self.text = "".join(f"{line}\n" for line in stream_lines(None, self.notes))
             return
         self.text = read_text(source, self.notes)
-        if self.output and self.output.is_file() and self.output.samefile(source):
-            raise HeedfulError(f"{self.output} is the input too. Write the translation to another file.")
+        check_not_input(self.output, [source])
 
     def run(self, translate: Callable[[list[str]], list[Translation]]) -> None:
         with whole_file(self.output) if self.output else nullcontext(sys.stdout) as stream:

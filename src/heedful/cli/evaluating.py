@@ -7,7 +7,6 @@ from typer import Option
 
 from heedful.cli import options as o
 from heedful.cli.starting import load
-from heedful.errors import HeedfulError
 
 
 def evaluate(
@@ -30,9 +29,9 @@ def evaluate(
     """Score a model with its task's usual metrics."""
     from heedful.cli.display import show_reading, show_scores
     from heedful.data.annotated import json_line
+    from heedful.data.output import check_not_input
 
-    if errors and errors.is_file() and any(path.exists() and errors.samefile(path) for path in files):
-        raise HeedfulError(f"{errors} is the data too. Write the errors to another file.")
+    check_not_input(errors, files)
     loaded = load(model, None, precision, device, threads, revision)
     scores = loaded.evaluate(
         files,

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import chain, groupby, repeat
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,16 +16,16 @@ from heedful.data.annotated import (
     check_writable,
     field_values,
     free_name,
-    json_line,
+    json_writer,
     row_writer,
 )
 from heedful.data.delimited import Dialect
 from heedful.data.files import format_suffix
 from heedful.data.formats import JSON_SUFFIXES
 from heedful.data.inputs import Inputs, Item, chunks, live_chunks, open_inputs
-from heedful.data.output import whole_file, whole_folder
+from heedful.data.output import check_not_input, whole_file, whole_folder
+from heedful.data.parquet import extended_parquet, is_parquet
 from heedful.data.table import Table
-from heedful.data.workbooks import WORKBOOK_NAME
 from heedful.errors import HeedfulError
 
 Write = Callable[[Item, Any], object]
@@ -50,7 +50,7 @@ class Pipeline:
     ):
         """With `by_suffix`, the pages and subtitles in a folder are predicted with their own `format`."""
         _check_request(texts, source, column, output)
-        if as_json and format_suffix(output or "") == ".xlsx":
+        if as_json and (format_suffix(output or "") == ".xlsx" or is_parquet(output)):
             raise HeedfulError(f"--json writes JSON Lines, which {output} cannot hold.")
         self.task, self.texts, self.as_json = task, texts, as_json
         self.source, self.output = (None if path == Path("-") else path for path in (source, output))
@@ -106,16 +106,17 @@ class Pipeline:
     def _writer(self, stream: TextIO) -> Iterator[Write]:
         table, suffix = self.inputs.table, format_suffix(self.output or "")
         keyed = table is not None and table.keyed
-        if self.as_json or (suffix in JSON_SUFFIXES and not keyed):
-            yield lambda item, result: stream.write(json_line(self._with_row(item, result)) + "\n")
-        elif suffix in SHEET_SUFFIXES or (table and not keyed):
+        if self.source and table and is_parquet(self.output):
+            form = FORMS[self.task]
+            titles = [free_name(name, table.header or []) for name in form.columns]
+            with extended_parquet(self.source, stream.buffer, titles) as add:
+                yield lambda _, result: add(form.cells(result))
+        elif self.as_json or suffix in JSON_SUFFIXES or (keyed and suffix not in SHEET_SUFFIXES):
+            value_of = _extended_record if keyed and not self.as_json else self._with_row
+            with json_writer(stream, as_array=suffix == ".json" and not self.as_json) as write:
+                yield lambda item, result: write(value_of(item, result))
+        elif suffix in SHEET_SUFFIXES or table:
             yield from self._table_writer(stream, table or Table("", ["text"], 1, iter(()), []))
-        elif suffix == ".json" and self.inputs.is_json_document:
-            marks = chain("[", repeat(","))
-            yield lambda item, result: stream.write(f"{next(marks)}\n{_record_line(item, result) or 'null'}")
-            stream.write("\n]\n")
-        elif keyed:
-            yield lambda item, result: stream.write(_record_line(item, result) + "\n")
         else:
             yield lambda item, result: stream.write(self._line(item.text, result) + "\n")
 
@@ -181,12 +182,9 @@ def _check_request(texts: list[str], source: Path | None, column: str | None, ou
     for number, text in enumerate(texts, 1):
         if any("\ud800" <= character <= "\udfff" for character in text):
             raise HeedfulError(f"Text {number} holds bytes that are not valid in this terminal's encoding.")
-    if output:
+    if output and not (is_parquet(output) and is_parquet(source)):
         check_writable(output)
-    if source and (book := WORKBOOK_NAME.fullmatch(str(source))):
-        source = Path(book[1])
-    if source and output and output.is_file() and source.exists() and output.samefile(source):
-        raise HeedfulError(f"{output} is the input too. Write the results to another file.")
+    check_not_input(output, [source])
 
 
 def _file_of(item: Item) -> Path:
@@ -201,8 +199,8 @@ def _write_beneath(folder: Path, item: Item, result: Any) -> None:
         stream.write(result.text)
 
 
-def _record_line(item: Item, result: Any) -> str:
-    return json_line(annotated_record(item.row, result)) if isinstance(item.row, Mapping) else ""
+def _extended_record(item: Item, result: Any) -> dict[str, Any] | None:
+    return annotated_record(item.row, result) if isinstance(item.row, Mapping) else None
 
 
 def _note(message: str) -> None:

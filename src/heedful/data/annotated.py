@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from datetime import date, datetime, time, timedelta
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,7 +22,7 @@ Write = Callable[[Sequence[Any]], object]
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 XLSX_ROWS, XLSX_CELL_CHARACTERS = 1_048_576, 32_767
-_UNWRITABLE = (".gz", ".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".tmx")
+_UNWRITABLE = (".gz", ".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".pq", ".tmx")
 _TIME_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 # A spreadsheet takes all of these for formulas, and shows `- milk` or `@asha` as an error.
 _MISREAD = re.compile(r'[\s"]*+[=+\-@].*\w', re.DOTALL)
@@ -43,12 +44,26 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]
     check_writable(path)
     with whole_file(path) as stream:
         if format_suffix(path) in JSON_SUFFIXES:
-            stream.writelines(json_line(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+            with json_writer(stream, as_array=format_suffix(path) == ".json") as write_value:
+                for row in rows:
+                    write_value(dict(zip(header, row, strict=True)))
             return
         with row_writer(stream, path, Dialect("\t", True), []) as write:
             write(header)
             for row in rows:
                 write(row)
+
+
+@contextmanager
+def json_writer(stream: TextIO, as_array: bool) -> Iterator[Callable[[Any], object]]:
+    """Writes a value on each line. In JSON Lines, None is a blank line."""
+    if not as_array:
+        yield lambda value: stream.write("\n" if value is None else json_line(value) + "\n")
+        return
+    marks = chain([""], repeat(","))
+    stream.write("[")
+    yield lambda value: stream.write(f"{next(marks)}\n{json_line(value)}")
+    stream.write("\n]\n")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heedful.data.examples import Columns
 from heedful.data.files import STANDARD_INPUT, format_suffix, joined, split_lines, text_blocks
-from heedful.data.parquet import parquet_records
+from heedful.data.parquet import is_parquet, parquet_records
 from heedful.data.records import Records, json_document, json_lines
 from heedful.data.table import Table, grid_table
 from heedful.data.tmx import tmx_records
@@ -16,7 +16,6 @@ from heedful.data.workbooks import WORKBOOK_NAME, workbook_rows
 from heedful.errors import HeedfulError
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_PARQUET_SUFFIXES = (".parquet", ".pq")
 _HEAD_CHARACTERS = 1 << 20
 _JSON_START = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"(?:[^"\\]|\\.)*+"\s*+:')
 _JSON_LINES = re.compile(r"\s*+[\[{][^\n]*[]}][ \r]*+\n\s*+[^\s,]")
@@ -32,8 +31,8 @@ class Lines:
 
 def is_table(path: Path) -> bool:
     """Whether the name says that a file holds rows, and not running text."""
-    suffixes = (".csv", ".tsv", ".tmx", *JSON_SUFFIXES, *_PARQUET_SUFFIXES)
-    return format_suffix(path) in suffixes or bool(WORKBOOK_NAME.fullmatch(str(path)))
+    suffixes = (".csv", ".tsv", ".tmx", *JSON_SUFFIXES)
+    return format_suffix(path) in suffixes or is_parquet(path) or bool(WORKBOOK_NAME.fullmatch(str(path)))
 
 
 def open_data(path: Path | None, columns: Columns, notes: list[str]) -> Table | Records | Lines:
@@ -42,7 +41,7 @@ def open_data(path: Path | None, columns: Columns, notes: list[str]) -> Table | 
     suffix = format_suffix(name)
     if book := WORKBOOK_NAME.fullmatch(name):
         return grid_table(name, workbook_rows(Path(book[1]), book[2], notes), columns)
-    if path and suffix in _PARQUET_SUFFIXES:
+    if path and is_parquet(path):
         return Records(name, parquet_records(path))
     if path and suffix in (".tmx", ".xml"):
         return Records(name, tmx_records(path, notes))
@@ -61,4 +60,4 @@ def open_data(path: Path | None, columns: Columns, notes: list[str]) -> Table | 
     said_to_be_lines = suffix in (".jsonl", ".ndjson") and first not in ("[", "{") and not first.startswith("[{")
     if said_to_be_lines or _JSON_LINES.match(head):
         return Records(name, json_lines(name, split_lines(name, blocks)))
-    return Records(name, json_document(name, joined(name, blocks), notes), is_document=True)
+    return Records(name, json_document(name, joined(name, blocks), notes))

@@ -44,7 +44,6 @@ class Item:
 class Inputs:
     items: Iterator[Item]
     table: Table | None = None  # what to write back around the results; None for plain lines
-    is_json_document: bool = False
     is_folder: bool = False
 
 
@@ -135,7 +134,10 @@ def _text_column(table: Table, choice: str | int | None) -> int:
 def _row_items(table: Table, column: int) -> Iterator[Item]:
     for line, cells in table.rows:
         if any(map(str.strip, cells[table.width :])):
-            raise HeedfulError(f"{table.name}, line {line}: has {len(cells)} cells where the table has {table.width}.")
+            raise HeedfulError(
+                f"{table.name}, line {line}: has {len(cells)} cells where the table has {table.width}. "
+                "Quote a cell that holds the separator, or give one text a line in a .txt file."
+            )
         cells = cells[: table.width] + [""] * (table.width - len(cells))
         yield Item(cells[column], cells)
 
@@ -151,7 +153,7 @@ def _record_inputs(source: Records, choice: str | int | None) -> Inputs:
     keys = list(dict.fromkeys(key for _, record in filled for key in record))  # to write back: rare ones too
     check_width(source.name, len(keys))
     items = (Item(text_of(cell_of(flatten(record or {}).get(key))), record) for _, record in chain(head, records))
-    return Inputs(items, replace(table, header=keys, width=len(keys)), source.is_document)
+    return Inputs(items, replace(table, header=keys, width=len(keys)))
 
 
 def _record(name: str, line: int, value: Any) -> Mapping[str, Any] | None:

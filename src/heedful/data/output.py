@@ -3,12 +3,20 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from heedful.data.workbooks import WORKBOOK_NAME
 from heedful.errors import HeedfulError
+
+
+def check_not_input(output: Path | None, sources: Iterable[Path | None]) -> None:
+    for source in filter(None, sources):
+        path = Path(book[1]) if (book := WORKBOOK_NAME.fullmatch(str(source))) else source
+        if output and output.is_file() and path.exists() and output.samefile(path):
+            raise HeedfulError(f"{output} is the input too. Write the results to another file.")
 
 
 @contextmanager

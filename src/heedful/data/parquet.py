@@ -1,15 +1,20 @@
-"""A Parquet file's rows as records."""
+"""A Parquet file's rows as records, and a copy of one with columns added."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from heedful.data.files import check_expansion, opened
-from heedful.data.table import record_size
+from heedful.data.files import check_expansion, format_suffix, opened
+from heedful.data.table import Cell, record_size
 from heedful.errors import HeedfulError
 
-_BATCH_ROWS, _ROW_BYTES = 256, 16
+_BATCH_ROWS, _WRITTEN_ROWS, _ROW_BYTES = 256, 16_384, 16
+
+
+def is_parquet(path: Path | None) -> bool:
+    return format_suffix(path or "") in (".parquet", ".pq")
 
 
 def parquet_records(path: Path) -> Iterator[tuple[int, Any]]:
@@ -36,6 +41,37 @@ def parquet_records(path: Path) -> Iterator[tuple[int, Any]]:
             raise
         except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise HeedfulError(f"{path} is damaged or is not a Parquet file: {str(error).strip()}") from None
+
+
+@contextmanager
+def extended_parquet(source: Path, stream: BinaryIO, titles: list[str]) -> Iterator[Callable[[Sequence[str]], None]]:
+    """Takes the new cells of each row in turn. The other columns are copied, and so keep their types."""
+    import pyarrow as arrow
+    from pyarrow.parquet import ParquetFile, ParquetWriter
+
+    with ParquetFile(source) as file, ExitStack() as stack:
+        groups = (file.iter_batches(_WRITTEN_ROWS, [group], use_threads=False) for group in range(file.num_row_groups))
+        batches = (batch for group in groups for batch in group if len(batch))
+        batch, writer = next(batches), None
+        rows: list[Sequence[str]] = []
+        kinds: list[type] = []
+
+        def add(cells: Sequence[str]) -> None:
+            nonlocal batch, writer, kinds
+            rows.append(cells)
+            if len(rows) < len(batch):
+                return
+            columns = list(zip(*rows, strict=True))
+            kinds = kinds or [float if any(isinstance(cell, Cell) for cell in each) else str for each in columns]
+            for title, kind, column in zip(titles, kinds, columns, strict=True):
+                values = [kind(cell) if cell else None for cell in column]
+                batch = batch.append_column(title, arrow.array(values, "float64" if kind is float else "string"))
+            writer = writer or stack.enter_context(ParquetWriter(stream, batch.schema))
+            writer.write_batch(batch)
+            rows.clear()
+            batch = next(batches, None)
+
+        yield add
 
 
 def _class_names(metadata: bytes) -> dict[str, dict[int, Any]]:

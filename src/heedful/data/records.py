@@ -27,7 +27,6 @@ class Records:
 
     name: str
     values: Iterator[tuple[int, Any]]
-    is_document: bool = False  # one JSON array, and not JSON Lines
 
 
 def json_lines(name: str, lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
