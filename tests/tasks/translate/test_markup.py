@@ -222,3 +222,8 @@ def test_a_short_link_still_finds_its_address(model, backwards):
     assert translated(model, text, "markdown") == (
         "`[old men]` OR [MEN OLD][old men] SEE[^1]\n\n[Old men]: https://a.org\n"
     )
+
+
+def test_a_language_that_is_not_known_is_flagged(model):
+    [result] = translate(replace(model, languages=None), ["<html lang=en>"], format="html")
+    assert [flag[:18] for flag in result.flags] == ["lang is left empty"]

@@ -258,3 +258,8 @@ def test_an_output_that_rambles_to_its_limit_gets_the_ban_at_once(model, scripte
     rambling = " ".join(f"to school {letter}" for letter in "abcdefghijklmnop")
     asked = scripted(lambda _, decoding: "banned" if decoding.no_repeat_ngram else rambling, cut=True)
     assert translate(model, ["Delhi"]) == [Translation("banned")] and len(asked) == 2
+
+
+def test_rupees_stay_with_their_amount(model, scripted):
+    scripted(lambda source, _: "राघव" if any(map(str.isdecimal, source)) else source.upper())
+    assert translate(model, ["Pay Rs. 4,200 now"])[0].text == "PAY Rs. 4,200 NOW"

@@ -46,7 +46,7 @@ _CURRENCY = re.compile(f"[{''.join(_CURRENCIES)}]")
 # A number takes along what is written in one piece with it: -$5, +91 98765 43210, 10:30, 2024-05-01, H1N1, AB-12-X.
 _LITERAL = re.compile(
     rf"""({_VERBATIM.pattern} | \+\d{{1,3}}(?:[ -]\d{{2,5}}){{2,4}}\b
-    | (?:{_MINUS})? (?:[A-Z]{{0,2}}{_CURRENCY.pattern}|\b[A-Za-z]{{1,12}}|\b[A-Z]{{1,6}}-)?
+    | (?:{_MINUS})? (?:[A-Z]{{0,2}}{_CURRENCY.pattern}|\bRs\.?\ ?|\b[A-Za-z]{{1,12}}|\b[A-Z]{{1,6}}-)?
       \d+(?:(?:[.,:/-]|[A-Za-z]{{1,3}})\d+)* (?:-?[A-Z]{{1,3}}\b|\ ?{_CURRENCY.pattern}(?!\d))?)""",
     re.VERBOSE,
 )

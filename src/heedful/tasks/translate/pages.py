@@ -43,6 +43,8 @@ def translate_page(page: str, translate: Translate, languages: tuple[str, str] |
     source, target = languages or (None, None)
     items = _relabelled(_items(tokens_of(page), source), target)
     flags = yield from _translate_attributes(items, translate)
+    if not target and any(item.token.kind == "opens" and 'lang=""' in item.token.spelling for item in items):
+        flags.append("lang is left empty, since the model does not record its target language")
     runs = [(block, list(run)) for block, run in groupby(items, lambda item: item.block)]
     pieces = [
         piece
