@@ -136,8 +136,9 @@ def test_label_studio_leaves_out_the_key_where_nothing_was_marked(key):
 
 
 def test_a_task_that_nobody_annotated_is_not_a_text_without_entities(file):
-    dataset = read("tag", file("a.csv", "annotation_id,label,lead_time,text\n1,,2.5,Hi\n,,,Asha left\n"))
+    dataset = read("tag", file("a.csv", "Annotation ID,Label,Lead Time,Text\n1,,2.5,Hi\n  \n,,,Asha left\n"))
     assert dataset.examples == [Tagged(("Hi",), ("O",))] and "left out 1" in dataset.notes[0]
+    assert not dataset.problems
 
 
 @pytest.mark.parametrize(("data", "text"), [({"text": "Hi", "tags": "news"}, None), ({"ner": "Hi", "a": "b"}, "ner")])

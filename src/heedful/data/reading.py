@@ -167,11 +167,11 @@ def _is_delimited(name: str, head: list[str]) -> bool:
 
 def _read_tagged_table(dataset: Dataset[Any], table: Table, columns: Columns) -> None:
     head = take_sample(table.rows, row_size)
-    rows, header = chain(head, table.rows), table.header or ["text", "label"]
+    rows, header = chain(head, table.rows), [*map(names.plain_name, table.header or ["text", "label"])]
     tags = names.best_named(header, "tags") if columns.label is None else [table.find(columns.label, "label")]
     cells = [row[column].strip() for _, row in head for column in tags if column < len(row) and row[column].strip()]
     word_rows = sum(" " in cell or cell.startswith("[") for cell in cells) * 2 <= len(cells)
     if word_rows and "annotation_id" not in header:  # Label Studio's cells of spans may all be empty
         return read_conll(dataset, table.name, table_lines(replace(table, rows=rows)), columns)
-    records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if any(row))
+    records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if any(map(str.strip, row)))
     return read_tagged(dataset, table.name, plain_records(dataset, "tag", Records(table.name, records)), columns)
