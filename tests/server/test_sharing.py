@@ -73,6 +73,9 @@ def gate(monkeypatch):
 def test_the_answer_under_load_is_the_answer_alone(server):
     texts = [" ".join(["Raghav goes to school.", "Delhi", "राघव"][: 1 + n % 3] * (1 + n)) for n in range(8)]
     asked = [("/v1/completions", {"prompt": text, "seed": n, "temperature": n % 3 / 2}) for n, text in enumerate(texts)]
+    extremes = [{"top_k": 10**6}, {"top_k": 0, "top_p": 0}, {"temperature": 1e308}, {"temperature": 1e-29}]
+    extremes += [{"max_tokens": 0}, {"logprobs": 20, "echo": True}, {"seed": 2**63 - 1, "n": 2}]
+    asked += [("/v1/completions", SHORT | fields) for fields in extremes]
     asked += [("/translate", {"q": text, "target": "hi"}) for text in texts]
     asked += [(f"/models/{name}", {"inputs": text}) for name in ("names", "team/topics") for text in texts]
     asked += [("/models/names", {"inputs": "Raghav goes home. " * 500}), ("/v1/completions", SHORT | {"n": 100})]

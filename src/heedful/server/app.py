@@ -50,7 +50,7 @@ def create_app(service: Service) -> ASGIApp:
         return "explore"
 
     for route in explorer.router({name: served.model for name, served in service.models.items()}).routes:
-        assert isinstance(route, APIRoute)
+        assert isinstance(route, APIRoute) and route.methods
         app.add_api_route(route.path, _in_turn(route.endpoint), methods=[*route.methods], include_in_schema=False)
 
     @app.get("/health")
