@@ -28,4 +28,5 @@ def load(
     model = heedful.load(name, precision=precision, device=device, threads=threads, revision=revision)
     if task is not None:
         model.require(task)
+    gc.freeze()
     return model

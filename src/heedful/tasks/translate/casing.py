@@ -11,6 +11,7 @@ from heedful.text.tokenizer import Tokenizer
 _ORDINARY = re.compile(r" [a-z]{4}")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]*")
 _LONGEST_SMALL_WORD = 3  # such as titles leave in lower case
+_KNOWN_WORD = 2.5  # letters a token, at least
 
 
 def is_shouted(sentence: str) -> bool:
@@ -36,6 +37,8 @@ def in_usual_case(sentence: str, tokenizer: Tokenizer) -> str:
             return word
         forms.append(word)
         sizes = list(map(len, tokenizer.encode_words(forms)))
+        if not shouted and min(sizes) > 1 and (min(sizes) == sizes[-1] or len(word) < _KNOWN_WORD * min(sizes)):
+            return word  # probably a name
         return forms[sizes.index(min(sizes))]
 
     parts = split_at_literals(sentence)
