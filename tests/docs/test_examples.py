@@ -70,7 +70,7 @@ def home(tmp_path_factory):
         publish(family, folder / name, changes)
     template = "{% for message in messages %}{{ message.content }}{% endfor %}"
     edit_json(folder / "HuggingFaceTB/SmolLM2-135M-Instruct/tokenizer_config.json", chat_template=template)
-    small = {"steps": 150, "config": TINY, "quiet": True}
+    small = {"steps": 150, "config": TINY | {"decoder_layers": 2, "heads": 4}, "quiet": True}
     heedful.train("translate", folder / "pairs.tsv", output=folder / "en-hi", languages="en,hi", **small)
     heedful.train("classify", folder / "tickets.csv", output=folder / "tickets", **small)
     return folder
@@ -120,12 +120,15 @@ def test_a_pages_examples_run(page, home, servers, tmp_path, monkeypatch):
         elif not TESTED_ELSEWHERE.match(block):
             for folder in re.findall(r'output="([\w-]+)"', block):
                 shutil.rmtree(folder, ignore_errors=True)
-            exec(block.replace("http://127.0.0.1:8000", servers[-1][0].url.rstrip("/")) if servers else block, names)
+            if servers:  # a folder is served under the last part of its path
+                block = block.replace("http://127.0.0.1:8000", servers[-1][0].url).replace("/models/dslim", "/models")
+            exec(block, names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.S)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
