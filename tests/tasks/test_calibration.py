@@ -42,6 +42,15 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
     assert 0.5 < calibrated(model(), scored).training["calibration"]["temperature"] < 1
 
 
+@pytest.mark.parametrize("margin", [1, 15])
+@pytest.mark.parametrize("count", [40, 1000])
+def test_examples_that_are_all_right_allow_only_the_certainty_that_their_number_supports(count, margin):
+    targets = np.arange(count) % 4
+    scores = margin * np.eye(4, dtype=np.float32)[targets]
+    adjusted = Calibration.of(model(), Scored(scores, targets)).adjust(scores)
+    assert 0.1 / count < 1 - softmax(adjusted.astype(float), 1).max() < 5 / count
+
+
 def test_thresholds_raise_f1_on_new_examples_and_rare_labels_share_one():
     true = np.random.default_rng(0).normal([-2, -2, -8, -8], 1.5, (6000, 4))
     targets, scores = np.random.default_rng(1).random(true.shape) < expit(true), true.astype(np.float32)

@@ -34,10 +34,13 @@ class Calibration:
         if len(scored.targets) == 0:
             return cls()
         scores, targets = map(torch.from_numpy, scored)
+        # With no mistake to learn from, nothing would bound the scores. Laplace's rule expects one in so many.
+        flawless = torch.equal(scores.argmax(1) if targets.ndim == 1 else scores > 0, targets)
+        smoothing = flawless / (len(scores) + 2)
 
         def loss(change: Tensor) -> Tensor:
             doubt = _DOUBT * change.square().sum() / len(scores)
-            return label_loss(scores * change[0].exp() + change[1], targets) + doubt
+            return label_loss(scores * change[0].exp() + change[1], targets, smoothing) + doubt
 
         change = minimised(torch.zeros(2), loss, steps=30)
         scale, shift = float(change[0].exp()), float(change[1])
