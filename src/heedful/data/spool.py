@@ -8,7 +8,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache
 from itertools import chain
 from operator import attrgetter, eq
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 from heedful.spill import Spill
 
@@ -53,7 +53,7 @@ class Spool(_LikeList[T]):
     def append(self, item: T) -> None:
         self._open.append(item)
         size = self._open_bytes + _OBJECT_BYTES
-        for part in _parts(cast(Any, type(item)))(item):
+        for part in _parts(item.__class__)(item):
             size += _OBJECT_BYTES + (each * len(part) if (each := _BYTES_OF_ELEMENT.get(type(part))) else 0)
         self._open_bytes = size
         if size > _BLOCK_BYTES:
@@ -124,6 +124,6 @@ def _pickled(items: list[Any]) -> bytes:
     """A frozen record is made from its fields several times faster than it restores its own state."""
     pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
     records = [kind for kind in set(map(type, items)) if is_dataclass(kind)]
-    pickler.dispatch_table = dict.fromkeys(records, lambda item: (type(item), _parts(cast(Any, type(item)))(item)))
+    pickler.dispatch_table = dict.fromkeys(records, lambda item: (type(item), _parts(type(item))(item)))
     pickler.dump(items)
     return stream.getvalue()
