@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from corpora import TINY, examples
 
 import heedful
 from heedful import HeedfulError
+from heedful.data.examples import Labelled
+from heedful.data.split import split
+from heedful.tasks.calibration import Calibration
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +44,38 @@ def test_a_new_head_is_fitted_first_and_kept_if_tuning_does_harm(trained):
     torch.testing.assert_close(model.network.encoder.state_dict(), trained["tag"].network.encoder.state_dict())
 
 
-def test_a_tagger_is_calibrated_on_its_words(trained):
-    record = trained["tag"].training["calibration"]
-    assert record["error_after"] < record["error_before"]
+def test_the_score_reported_is_from_before_the_held_out_examples_are_learnt(trained):
+    data = [Labelled(*example) for example in examples("classify")]
+    train, valid = ([(example.text, example.label) for example in part] for part in split(data, seed=0))
+    options = {"base": trained["tag"], "steps": 5, "quiet": True}
+    given = heedful.train("classify", train, valid=valid, **options)
+    held = heedful.train("classify", examples("classify"), **options)
+    assert held.training["best"] == given.training["best"]
+    assert given.training["after"] == pytest.approx(given.evaluate(valid)["macro_f1"])
+    assert held.training["validation_examples_learnt"] and "validation_examples_learnt" not in given.training
+
+
+def test_ten_examples_and_a_label_with_only_one_are_enough(trained):
+    data = [*examples("classify", 9), ("Asha Pune", "name")]
+    model = heedful.train("classify", data, base=trained["tag"], steps=5, quiet=True)
+    assert model.labels == ("cat", "name", "no cat")
+    assert max(result.score for result in model.classify([text for text, _ in examples("classify", seed=1)])) < 0.999
+
+
+def test_a_clearly_better_f1_outweighs_the_brier_score(trained, monkeypatch):
+    """Where a label is rare, never giving it can have the lower squared error."""
+    of, briers = Calibration.of, iter([1.0, 0.0])
+    monkeypatch.setattr(Calibration, "of", lambda *given: replace(of(*given), brier=next(briers)))
+    config = {"learning_rate": 300.0, "validations": 1}
+    model = heedful.train("classify", examples("classify"), base=trained["tag"], steps=5, config=config, quiet=True)
+    assert model.training["best_step"] == 0
+
+
+def test_a_tagger_is_calibrated_on_its_words():
+    valid = examples("tag", 60, seed=1) + [(words, tags[::-1]) for words, tags in examples("tag", 30, seed=2)]
+    model = heedful.train("tag", examples("tag"), valid=valid, steps=60, config=TINY | {"validations": 1}, quiet=True)
+    record = model.training["calibration"]
+    assert record["temperature"] > 1.2 and record["error_after"] < record["error_before"]
 
 
 def test_scores_before_and_after_are_reported(trained, capsys):

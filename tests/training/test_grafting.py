@@ -17,6 +17,7 @@ from heedful.tasks.catalogue import TASKS
 from heedful.text.narrowing import narrow
 from heedful.text.tokenizer import Tokenizer
 from heedful.training.budget import Budget
+from heedful.training.finetuning import check_vocabulary
 from heedful.training.grafting.features import borrowed_meanings
 from heedful.training.grafting.start import from_encoder
 from heedful.training.mixing import visits
@@ -61,10 +62,32 @@ def test_the_saved_network_computes_what_the_learning_one_did(encoders, family):
     assert (first - saved).norm() < 0.05 * first.norm()
 
 
+def test_tuning_it_further_leaves_the_pretrained_layers_alone_and_export_is_refused(encoders, tmp_path):
+    first = heedful.train("translate", examples("translate"), base=encoders["bert-bare"], steps=10, quiet=True)
+    config = {"dropout": 0.1, "learning_rate": 0.003}
+    second = heedful.train("translate", examples("translate"), base=first, steps=30, config=config, quiet=True)
+    before, after = first.network.encoder, second.network.encoder
+    torch.testing.assert_close(after.base.state_dict(), before.base.state_dict(), rtol=0, atol=0)
+    assert not torch.equal(after.project.weight, before.project.weight)
+    with pytest.raises(heedful.HeedfulError, match="translator built on an encoder"):
+        second.export(tmp_path)
+
+
+def test_a_context_past_the_encoders_is_refused(encoders):
+    with pytest.raises(heedful.HeedfulError, match="reads at most 512 tokens"):
+        heedful.train("translate", examples("translate"), base=encoders["bert-bare"], config={"context": 600})
+
+
 def test_an_encoder_that_cannot_read_the_sources_is_refused(encoders):
     backwards = [(target, source) for source, target in examples("translate")]
     with pytest.raises(heedful.HeedfulError, match="cannot read"):
         heedful.train("translate", backwards, base=encoders["bert-bare"], steps=1, quiet=True)
+
+
+def test_an_invisible_character_that_is_lost_is_named_by_its_code(encoders):
+    pairs, base = [Pair("the fox\ue000", "x")], open_checkpoint(encoders["xlmroberta-classify"])
+    with pytest.raises(heedful.HeedfulError, match=r"such as .*U\+E000"):
+        check_vocabulary(TASKS["translate"], pairs, base, "it")
 
 
 def test_narrowing_keeps_words_splits_rare_names_and_numbers_and_loses_no_character():

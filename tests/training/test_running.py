@@ -17,6 +17,8 @@ from corpora import TINY, examples
 
 import heedful
 from heedful import HeedfulError
+from heedful.kernels.threads import set_threads
+from heedful.training.ending import Ending
 from heedful.training.loop import Loop
 
 OPTIONS = {"steps": 20, "config": TINY, "quiet": True}
@@ -86,6 +88,49 @@ def test_a_model_tuned_in_its_own_folder_stays_until_the_run_ends(tmp_path):
     torch.testing.assert_close(
         heedful.load(tmp_path).network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0
     )
+
+
+@pytest.mark.parametrize("task", ["classify", "translate"])
+def test_a_run_on_an_encoder_resumes_exactly_and_only_from_that_encoder(task, tmp_path):
+    base, other = (heedful.train("tag", examples("tag"), seed=seed, **OPTIONS) for seed in (0, 1))
+    options = OPTIONS | {"base": base, "config": None}
+    stop_at_step_7(task, tmp_path, **options)
+    assert heedful.load(tmp_path).training["steps"] == 7
+    with pytest.raises(HeedfulError, match="starting model changed"):
+        heedful.train(task, examples(task), output=tmp_path, resume=True, **options | {"base": other})
+    resumed = heedful.train(task, examples(task), output=tmp_path, resume=True, **options)
+    unbroken = heedful.train(task, examples(task), **options)
+    torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
+
+
+def test_tuning_resumes_with_other_threads(tmp_path):
+    base = heedful.train("tag", examples("tag"), **OPTIONS | {"steps": 2, "config": TINY | {"width": 256}})
+    options, threads = {"base": base, "config": None, "steps": 8}, torch.get_num_threads()
+    try:
+        stop_at_step_7("classify", tmp_path, threads=1, **options)
+        heedful.train("classify", examples("classify"), output=tmp_path, resume=True, threads=2, **OPTIONS | options)
+    finally:
+        set_threads(threads)
+    assert heedful.load(tmp_path).training["steps"] == 8
+
+
+def test_a_repeated_sigterm_still_leaves_a_run_to_resume(tmp_path, monkeypatch):
+    usual = signal.signal(signal.SIGTERM, lambda *_: pytest.fail("the process would have ended"))
+    at_steps(monkeypatch, {7}, lambda loop: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            heedful.train("tag", examples("tag"), output=tmp_path, **OPTIONS)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert (tmp_path / "resume.safetensors").exists()
+
+
+def test_an_interrupt_after_the_last_step_waits_for_the_save(tmp_path, monkeypatch):
+    settle = Ending.settle
+    monkeypatch.setattr(Ending, "settle", lambda *given: signal.raise_signal(signal.SIGINT) or settle(*given))
+    with pytest.raises(KeyboardInterrupt):
+        heedful.train("tag", examples("tag"), output=tmp_path, **OPTIONS)
+    assert_same_as_unbroken("tag", tmp_path)
 
 
 def test_a_timed_run_resumes_on_a_slower_machine(tmp_path, monkeypatch):

@@ -47,6 +47,15 @@ def test_a_model_of_one_label_a_text_gets_a_new_head_for_several():
     assert model.evaluate(labelled(80, 1))["micro_f1"] > base.evaluate(labelled(80, 1))["micro_f1"]
 
 
+def test_a_file_too_small_to_show_its_separator_is_read_by_the_models_labels(folder, tmp_path, capsys):
+    (file := tmp_path / "valid.csv").write_text("text,label\nbig red cat,cat|red\nsmall dog,dog\n")
+    report = heedful.load(folder).evaluate(file, errors=tmp_path / "errors.csv")
+    assert (report["accuracy"], report["errors"], report["unknown_labels"]) == (1, 0, [])
+    model = heedful.train("classify", labelled(100, 0), valid=file, base=folder, steps=2)
+    assert model.training["validations"][0]["value"] == 1
+    assert "misses" not in capsys.readouterr().err
+
+
 def test_thresholds_must_match_the_labels(folder, tmp_path):
     for file in folder.glob("*.*"):
         (tmp_path / file.name).write_bytes(file.read_bytes().replace(b'"thresholds": [', b'"thresholds": [0.5,'))

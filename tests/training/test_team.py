@@ -14,7 +14,7 @@ import heedful
 CONFIG = TINY | {"dropout": 0.0, "optimiser": "adam", "learning_rate": 0.003, "batch_tokens": 64}
 OPTIONS = {"steps": 20, "config": CONFIG, "precision": "float32"}
 WORKER = """
-import json, os, pathlib, signal, sys
+import contextlib, json, os, pathlib, signal, sys
 import heedful
 from heedful.training import keeping, loop
 
@@ -25,12 +25,15 @@ def mortal(self, rows):
     first_try = os.environ["TORCHELASTIC_RESTART_COUNT"] == "0"
     if first_try and fate == [self.team.rank, self.history.steps]:
         signal.raise_signal(signal.SIGKILL)
+    if stop == [self.team.rank, self.history.steps]:
+        signal.raise_signal(signal.SIGTERM)
     return differentiate(self, rows)
 
 loop.Loop._differentiate = mortal
 for run in json.loads(pathlib.Path(sys.argv[1]).read_text()):
-    fate = run.pop("fate", None)
-    heedful.train(**run)
+    fate, stop = run.pop("fate", None), run.pop("stop", None)
+    with contextlib.suppress(KeyboardInterrupt):
+        heedful.train(**run)
 """
 
 
@@ -59,6 +62,17 @@ def test_two_processes_match_one(tmp_path):
     one = heedful.train("translate", data, output=tmp_path / "one", quiet=True, **OPTIONS)
     assert heedful.load(tmp_path / "two").training["loss"] == pytest.approx(one.training["loss"], rel=1e-5)
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=1e-4)
+
+
+def test_a_signal_to_one_process_stops_all_and_a_run_on_an_encoder_resumes(tmp_path):
+    heedful.train("tag", examples("tag"), output=tmp_path / "base", quiet=True, **OPTIONS)
+    runs = []
+    for task in ("classify", "translate"):
+        run = {"task": task, "data": examples(task), "base": "base", "config": None, "steps": 10, "output": task}
+        runs += [run | {"stop": [1, 4]}, run | {"resume": True}, run | {"output": f"unbroken-{task}"}]
+    assert torchrun(tmp_path, *runs).count("Resuming after step 5") == 2
+    for task in ("classify", "translate"):
+        torch.testing.assert_close(weights(tmp_path / task), weights(tmp_path / f"unbroken-{task}"), rtol=0, atol=0)
 
 
 @pytest.mark.slow

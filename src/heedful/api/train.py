@@ -17,7 +17,7 @@ from heedful.data.split import split
 from heedful.errors import HeedfulError
 from heedful.inference.precision import choose_device
 from heedful.kernels.threads import set_threads
-from heedful.tasks.catalogue import TASKS
+from heedful.tasks.catalogue import TASKS, Examples
 from heedful.training.budget import Budget
 from heedful.training.machine import clock, training_dtype
 from heedful.training.progress import Progress
@@ -82,6 +82,8 @@ def train(
     pair = language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages))
     examples = reported(read(task, data, columns, pair), "training", progress)
     pair = pair or examples.languages
+    training: Examples
+    validation: Examples
     if valid is not None:
         training = examples.examples
         validation = reported(read(task, valid, columns, pair), "validation", progress).examples
@@ -90,7 +92,7 @@ def train(
     del examples  # after a split, a second copy
 
     opening = monotonic()
-    origin = None if base is None else _opened(base)
+    name, origin = ("", None) if base is None else _opened(base)
     started += monotonic() - opening  # a download is not part of the budget
     run = Run(
         task=TASKS[task],
@@ -102,6 +104,7 @@ def train(
         seed=seed,
         chosen=chosen,
         arch=arch,
+        base_name=name,
         base=origin,
         languages=pair,
         dtype=dtype,
@@ -111,6 +114,7 @@ def train(
         resumed=resumed,
         team=team,
     )
+    del origin  # the run may then free it
     return Model.of(run.execute(), precision, device)
 
 

@@ -31,6 +31,8 @@ _OF_AN_EARLIER_MODEL = {
 def export(checkpoint: Checkpoint, path: str | Path, overwrite: bool = False) -> None:
     """The checkpoint must be in float, as `open_checkpoint` gives it."""
     family = FAMILIES.get(checkpoint.origin.get("family", ""))
+    if checkpoint.network.config.base is not None:
+        raise HeedfulError("Transformers has no class for a translator built on an encoder, so it cannot be exported")
     if family is None:
         raise HeedfulError(
             "Transformers has no class for a model that Heedful trained from scratch; "

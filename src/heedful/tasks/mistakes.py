@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from heedful.data.examples import Labelled, Pair, Tagged
-from heedful.tasks.classify.metrics import chosen_labels
+from heedful.tasks.classify.metrics import chosen_labels, separated
 from heedful.tasks.results import Classification, Translation
 from heedful.text.tags import entity_spans
 
@@ -23,7 +23,8 @@ def _wrong_labels(cases: list[tuple[int, Labelled, Classification]], read_as: Ma
     """The surest first, since there the data's own label is most often at fault."""
     rows: list[Sequence[Any]] = []
     for number, example, result in cases:
-        right, given = sorted(read_as.get(label, label) for label in example.labels), sorted(chosen_labels(result))
+        labels = (example if result.labels is None else separated(example, result.scores)).labels
+        right, given = sorted(read_as.get(label, label) for label in labels), sorted(chosen_labels(result))
         if right != given:
             rows.append((number, example.text, "; ".join(right), "; ".join(given), round(result.score or 0.0, 4)))
     return ("example", "text", "label", "predicted", "score"), sorted(rows, key=lambda row: -row[-1])

@@ -20,10 +20,11 @@ def _rows_at_once(vocabulary: int) -> int:
 def training_loss(head: VocabularyHead, states: Tensor, targets: Integers, smoothing: float) -> Tensor:
     """The mean cross-entropy. Its gradients are those of the loss with smoothed labels."""
     wanted = torch.as_tensor(targets, dtype=torch.int64, device=states.device).contiguous()
-    if len(targets) != len(states) or targets.min() < 0 or targets.max() >= len(head.table.weight):
+    table = head.table.weight  # which may be worked out each time
+    if len(targets) != len(states) or targets.min() < 0 or targets.max() >= len(table):
         raise IndexError("each state needs one target from the vocabulary")
     states = states if head.scale == 1 else states * head.scale
-    return _CrossEntropy.apply(states.contiguous(), head.table.weight, head.bias, wanted, float(smoothing))
+    return _CrossEntropy.apply(states.contiguous(), table, head.bias, wanted, float(smoothing))
 
 
 def token_scores(head: VocabularyHead, states: Tensor, targets: Integers, vocabulary: int) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,6 @@ from heedful.errors import HeedfulError
 from heedful.tasks.catalogue import Examples, Task
 from heedful.training.finetuning import from_model
 from heedful.training.grafting.start import from_encoder
-from heedful.training.progress import Progress
 from heedful.training.scratch import from_scratch
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
@@ -20,24 +19,22 @@ from heedful.training.start import Start
 def begin(
     task: Task,
     train: Examples,
-    valid: Examples,
     arch: str | None,
-    base: tuple[str, Checkpoint] | None,
+    base: Checkpoint | None,
+    name: str,
     languages: tuple[str, str] | None,
     work: Workload,
     chosen: Mapping[str, Any],
-    dtype: torch.dtype,
     device: torch.device,
-    progress: Progress,
 ) -> Start:
     """A resumed run calls this again, as does each process of a shared run, and all must get the same plan."""
     if not task.targets(train[:1]) and any(map(chosen.get, ("target_vocabulary", "prefix"))):
         raise HeedfulError("The settings target_vocabulary and prefix are for translation only.")
     if base is None:
         start = from_scratch(task, train, arch, work, chosen)
-    elif task.name == "translate" and base[1].network.config.decoder is None:
-        start = from_encoder(task, train, base[1], base[0], work, chosen, device)
+    elif task.name == "translate" and base.network.config.decoder is None:
+        start = from_encoder(task, train, base, name, work, chosen, device)
     else:
-        start = from_model(task, train, base[1], base[0], languages, work, chosen, device)
+        start = from_model(task, train, base, name, languages, work, chosen, device)
     checkpoint = replace(start.checkpoint, languages=languages or start.checkpoint.languages)
     return replace(start, checkpoint=checkpoint)

@@ -74,8 +74,10 @@ def from_model(
     sizes = {
         name: float(tensor.detach().square().mean().sqrt()) for name, tensor in weights.items() if tensor.ndim == 2
     }
-    usual = median(sizes.values())
-    defaults = Recipe(_BATCH, _RELATIVE_RATE * usual * gentleness, "adam", weight_decay=0.01, validations=validations)
+    # A resumed run must get the same rate, though a fitted head and a sum's last bits vary with the threads.
+    usual = median(size for name, size in sizes.items() if not name.startswith("head.out."))
+    rate = float(f"{_RELATIVE_RATE * usual * gentleness:.3g}")
+    defaults = Recipe(_BATCH, rate, "adam", weight_decay=0.01, validations=validations)
     recipe = replace(defaults, **of_section(Recipe, chosen))
     rates = {name: min(max(sizes.get(name, usual) / usual, 0.1), 2) for name in weights}
 
@@ -83,7 +85,7 @@ def from_model(
     decoding = replace(base.decoding, prefix=chosen.get("prefix", _usual_prefix(base, languages)), min_tokens=0)
     checkpoint = replace(base, network=network, decoding=decoding)
     record = {"from": name, "frozen_layers": frozen_layers, "settings": asdict(recipe) | dict(chosen)}
-    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, pretrained=able, able=able, notes=notes, head=head)
+    return Start(checkpoint, recipe, rates, _MOST_EPOCHS, record, able=able, notes=notes, head=head)
 
 
 def _usual_prefix(base: Checkpoint, languages: tuple[str, str] | None) -> str:
@@ -105,6 +107,8 @@ def _tunable(base: Checkpoint, dropout: float | None) -> Network:
 
 def _frozen(name: str, weights: Tensor, layers: int) -> bool:
     """A frozen layer costs a third of one that learns, if all below it is frozen too."""
+    if name.startswith("encoder.base."):  # the pretrained layers under a translator, which never learn
+        return True
     if layers and name.startswith(("encoder.inputs.", *(f"encoder.stack.layers.{layer}." for layer in range(layers)))):
         return True
     return name.endswith("table.weight") and weights.numel() > _FROZEN_TABLE
@@ -118,7 +122,7 @@ def check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str
     notes = []
     for verb, tokenizer, texts in sides:
         if lost := tokenizer.unwritable(texts):
-            total, commonest = sum(map(len, texts)), " ".join(character for character, _ in lost.most_common(8))
+            total, commonest = sum(map(len, texts)), " ".join(_visible(letter) for letter, _ in lost.most_common(8))
             notes.append(
                 f"The vocabulary of {name} cannot {verb} {lost.total():,} of the {total:,} characters in these texts, "
                 f"such as {commonest}."
@@ -126,3 +130,7 @@ def check_vocabulary(task: Task, examples: Examples, base: Checkpoint, name: str
             if lost.total() > _UNWRITABLE_SHARE * total:
                 raise HeedfulError(f"{notes[-1]} Start from a model that knows the script, or train without --from.")
     return notes
+
+
+def _visible(character: str) -> str:
+    return character if character.isprintable() and character.strip() else f"U+{ord(character):04X}"

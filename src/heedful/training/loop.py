@@ -13,7 +13,7 @@ from heedful.errors import HeedfulError
 from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
 from heedful.training.history import History
-from heedful.training.machine import Heap, clock, reused_memory, stop_requests
+from heedful.training.machine import Heap, clock, reused_memory
 from heedful.training.optimiser import Optimiser
 from heedful.training.progress import Progress
 from heedful.training.start import Start
@@ -52,15 +52,15 @@ class Loop:
         self.best_weights = {name: weights.clone() for name, weights in self.optimiser.masters.items()}
         self._skips_in_a_row = 0
 
-    def run(self, steps: int, deadline: float | None, keep: Callable[[bool], None]) -> None:
-        """Train for `steps`, or until `deadline` or an interrupt, and leave the best weights in the network.
+    def run(self, steps: int, deadline: float | None, keep: Callable[[bool], None], stop: list[int]) -> None:
+        """Train for `steps`, or until `deadline` or a signal in `stop`, and leave the best weights in the network.
 
         `keep(stopping)` is called where the run could be resumed from: after validations, every few minutes, and
         when the run is cut short.
         """
         self.team.spread(self.state().values())
         self.optimiser.refresh()
-        with reused_memory(), stop_requests() as stop, self.progress:
+        with reused_memory(), self.progress:
             try:
                 self._train(steps, deadline, keep, stop)
             except TeamBrokenError:  # which happens only before a step has changed anything
@@ -84,7 +84,7 @@ class Loop:
     def _train(self, steps: int, deadline: float | None, keep: Callable[[bool], None], stop: list[int]) -> None:
         history, timed = self.history, deadline is not None and self.team.leads
         began, done_at_first = clock(), history.done
-        if self.start.pretrained and not history.validations:
+        if self.start.able and not history.validations:
             self._validate()
         kept, heap = clock(), Heap()
         pause = paused = kept - began

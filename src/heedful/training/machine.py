@@ -83,22 +83,22 @@ class Heap:
 
 @contextmanager
 def stop_requests() -> Iterator[list[int]]:
-    """Collects a first Ctrl-C or SIGTERM, so that the run can stop between two steps. A second acts as usual."""
+    """Collects Ctrl-C and SIGTERM, so that the run can stop between two steps. A second Ctrl-C acts as usual.
+
+    A second SIGTERM does not: a scheduler sends one to every process, and torchrun then passes on its own.
+    """
     received: list[int] = []
     main = threading.current_thread() is threading.main_thread()
     usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if main}
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
     def collect(number: int, frame: object) -> None:
         received.append(number)
-        restore()
+        signal.signal(signal.SIGINT, usual[signal.SIGINT])
 
     for number in usual:
         signal.signal(number, collect)
     try:
         yield received
     finally:
-        restore()
+        for number, handler in usual.items():
+            signal.signal(number, handler)

@@ -30,6 +30,7 @@ _MOST_SCORES = 5_000_000  # states times labels
 _VALIDATION_PASSES = 5  # about three here in int8, and the loop's last, which is slower
 _TUNED_SHARE = 0.25  # of the head that is kept when it is fitted again: the two make different mistakes
 _HEAD = ("head.out.weight", "head.out.bias")
+_CLEAR_GAP = 0.02  # between two models' F1; a smaller one may be chance
 _REFIT_SHARE = 0.6  # of the time left, at most
 
 
@@ -66,31 +67,34 @@ class NewHead:
     ) -> Checkpoint:
         """The tuned model, or the first if that is better; calibrated.
 
-        They are compared by their Brier score, which is far less noisy than a count of right answers. Examples that
-        were `held_out` of the training data have then done their job, and join the head's last fit.
+        Where their F1 is close, the Brier score decides, which is far less noisy. Examples that were `held_out` of the
+        training data have then done their job, and join the head's last fit. An interrupted run ends without one.
         """
         reader = self._reader(tuned)
-        learnt = _states(self.objective, reader) if self.refits else None
+        learnt = _states(self.objective, reader) if self.refits and history.done == 1 else None
         models = self.first, _fitted(tuned, learnt, _TUNED_SHARE)
         scores = _scores(valid, self.reader, models[0]), _scores(valid, reader, models[1])
         calibrations = [Calibration.of(tuned, valid.known(each)) for each in scores]
-        helped = calibrations[1].brier <= calibrations[0].brier
+        judged = [
+            valid.judge(each.apply(tuned), each.adjust(own)) for each, own in zip(calibrations, scores, strict=True)
+        ]
+        gain = judged[1].value - judged[0].value
+        helped = gain > 0 if abs(gain) > _CLEAR_GAP else calibrations[1].brier <= calibrations[0].brier
         model, calibration = models[helped], calibrations[helped]
-        before = valid.judge(calibrations[0].apply(self.first), calibrations[0].adjust(scores[0]))
-        after = valid.judge(calibration.apply(model), calibration.adjust(scores[helped]))
+        before, after = judged[0], judged[helped]
         history.best, history.best_step = after, history.best_step * helped
         progress.note(
             f"Validation {after.name}: {before.value:.4f} with a new head alone"
             + (f", {after.value:.4f} after tuning." if helped else ". Tuning did not help, so that model is kept.")
         )
-        if held_out and learnt is not None:
-            both = zip(
-                learnt if helped else self.learnt, _states(valid, reader if helped else self.reader), strict=True
-            )
-            model = _fitted(tuned if helped else self.first, Scored(*map(np.concatenate, both)), _TUNED_SHARE * helped)
-            progress.note("The head's last fit also takes in the examples that were held out.")
         record = {"metric": after.name, "before": before.value, "after": after.value}
         record |= {"best": asdict(after), "best_step": history.best_step}
+        if held_out and learnt is not None:
+            old, new = (learnt, _states(valid, reader)) if helped else (self.learnt, _states(valid, self.reader))
+            both = Scored(np.concatenate([old.scores, new.scores]), np.concatenate([old.targets, new.targets]))
+            model = _fitted(tuned if helped else self.first, both, _TUNED_SHARE * helped)
+            record["validation_examples_learnt"] = True
+            progress.note("After that was measured, the examples held out joined the head's last fit.")
         return calibration.apply(replace(tuned, network=model.network, training=tuned.training | record))
 
     def _reader(self, model: Checkpoint) -> Network:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from heedful.checkpoints.atomic import check_destination, current
 from heedful.errors import HeedfulError
@@ -17,6 +17,7 @@ from heedful.training.budget import Budget
 from heedful.training.history import History
 
 FILE = "resume.safetensors"
+_SAMPLED_WEIGHTS = 32  # of each tensor
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,7 @@ class Snapshot:
 
 
 def first_difference(terms: Mapping[str, Any], others: Mapping[str, Any]) -> str | None:
-    changed = next((name for name, value in others.items() if terms.get(name) != value), None)
-    return "starting model" if changed == "from" else changed
+    return next((name for name, value in others.items() if terms.get(name) != value), None)
 
 
 def run_to_resume(folder: Path | None, resume: bool, overwrite: bool, restarted: bool) -> Snapshot | None:
@@ -82,3 +82,9 @@ def fingerprint(examples: Sequence[object]) -> str:
     for example in examples:
         digest.update(repr(example).encode())
     return digest.hexdigest()
+
+
+def weights_fingerprint(network: nn.Module) -> str:
+    """Training moves nearly all of a tensor's numbers, so a few of each tell two models apart."""
+    flat = (weights.detach().flatten() for weights in network.parameters())
+    return fingerprint([(len(x), x[len(x) // 2 :][:_SAMPLED_WEIGHTS].tolist()) for x in flat])

@@ -1,29 +1,32 @@
-"""One run from examples to a saved model: set up, train, compare with the starting point, record."""
+"""One run from examples to a saved model: set up, train, record."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.split import input_text
 from heedful.errors import HeedfulError
-from heedful.inference.precision import prepare
-from heedful.tasks.catalogue import Examples, LabelObjective, Task
+from heedful.kernels.memory import release_freed_memory
+from heedful.networks.building import count_parameters
+from heedful.tasks.catalogue import Examples, Task
+from heedful.tasks.classify.metrics import separated
 from heedful.tasks.objective import Objective
 from heedful.tasks.translate.objective import TranslateObjective
 from heedful.training.batches import Batches
 from heedful.training.beginning import begin
 from heedful.training.budget import Budget, duration
+from heedful.training.ending import Ending
 from heedful.training.history import History
 from heedful.training.keeping import Keeper, keep_result
 from heedful.training.loop import Loop
-from heedful.training.machine import clock, nominal_speed
+from heedful.training.machine import clock, nominal_speed, stop_requests
 from heedful.training.mixing import visits
 from heedful.training.progress import Progress
-from heedful.training.resuming import FILE, Snapshot, fingerprint, first_difference
+from heedful.training.resuming import FILE, Snapshot, fingerprint, first_difference, weights_fingerprint
 from heedful.training.sizing import Workload
 from heedful.training.start import Start
 from heedful.training.team import Team
@@ -35,7 +38,7 @@ _SAVED_BYTES_PER_SECOND = 4e8
 _LEAST_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     task: Task
     train: Examples
@@ -46,7 +49,8 @@ class Run:
     seed: int
     chosen: Mapping[str, Any]
     arch: str | None
-    base: tuple[str, Checkpoint] | None
+    base_name: str
+    base: Checkpoint | None  # let go of as soon as the run can do without it
     languages: tuple[str, str] | None
     dtype: torch.dtype
     device: torch.device
@@ -63,9 +67,12 @@ class Run:
 
     def _execute(self) -> Checkpoint:
         work = self._workload()
-        given = self.task, self.train, self.valid, self.arch, self.base, self.languages
-        start = begin(*given, work, self.chosen, self.dtype, self.device, self.progress)
+        start = begin(
+            self.task, self.train, self.arch, self.base, self.base_name, self.languages, work, self.chosen, self.device
+        )
         valid = affordable(self.valid, start, work, self.seed, self.progress)
+        if start.checkpoint.thresholds:
+            valid = [separated(example, start.checkpoint.labels) for example in valid]
         if not can_rank_models(self.task, valid, start.checkpoint.labels, self.progress):
             start = replace(start, recipe=replace(start.recipe, validations=1))
         objectives = (
@@ -82,39 +89,32 @@ class Run:
         if what := first_difference(self.team.leaders(lambda: terms), terms):
             raise HeedfulError(f"The processes of a run must be alike, but this one's {what} differs from the first's.")
 
+        if not start.able:
+            self.base = None
+            release_freed_memory()
+
         measuring = clock()
-        before = self._measure(start.checkpoint, valid) if start.able else None
+        ending = Ending(self.task, start, valid, objectives[1], str(self.device), self.progress)
         model_bytes = sum(parameter.nbytes for parameter in start.finish(start.checkpoint.network).parameters())
-        reserve, judge = (
-            clock() - measuring + model_bytes / _SAVED_BYTES_PER_SECOND,
-            cast(LabelObjective, objectives[1]),
-        )
-        if start.head is not None and self.budget.seconds:
-            reserve += start.head.reserve(judge, self.started + self.budget.seconds - clock())
-        elif start.checkpoint.labels:  # calibrating is one pass over the validation examples, a third of a step's work
-            reserve += work.seconds_for(judge.sizes.sum(), start.cost) / 3
-        history = self._train(start, objectives, batches, terms, steps, self._deadline(reserve), model_bytes)
-        model = self._recorded(start, history)
-        if start.head is not None:
-            model = start.head.settle(model, history, judge, self.held_out, self.progress)
-        else:
-            model = self.task.calibrate(model, valid)
-        if before is not None:
-            model = self._better_of(model, before, self._measure(model, valid))
-        saved_to = self.output if history.done == 1 or not self._in_place else None
-        if saved_to is not None:
-            self.team.leaders(lambda: keep_result(saved_to, model, history))
+        reserve = clock() - measuring + model_bytes / _SAVED_BYTES_PER_SECOND  # both are done again at the end
+        deadline = self._deadline(reserve, ending, work)
+        with stop_requests() as stop:  # also while the model is settled and saved
+            history = self._train(start, objectives, batches, terms, steps, deadline, model_bytes, stop)
+            model = ending.settle(self._recorded(start, history), self.base, history, self.held_out)
+            saved_to = self.output if history.done == 1 or not self._in_place else None
+            if saved_to is not None:
+                self.team.leaders(lambda: keep_result(saved_to, model, history))
         self._conclude(history, steps, batches, saved_to)
-        if history.done < 1 and self.output is not None:
+        if (stop or history.done < 1) and self.output is not None:
             raise KeyboardInterrupt
         return model
 
     @property
     def _in_place(self) -> bool:
         """Whether the output is the starting model's folder. That model stays to the end, to resume from."""
-        if self.base is None or self.output is None:
+        if not self.base_name or self.output is None:
             return False
-        return Path(self.base[0]).expanduser().resolve() == self.output.resolve()
+        return Path(self.base_name).expanduser().resolve() == self.output.resolve()
 
     def _workload(self) -> Workload:
         """A resumed run keeps its plan, whatever machine it is now on."""
@@ -140,6 +140,7 @@ class Run:
         steps: int,
         deadline: float | None,
         model_bytes: int,
+        stop: list[int],
     ) -> History:
         """The loop holds several copies of the weights, which are freed on return."""
         loop = Loop(start, objectives, batches, self.dtype, self.device, self.progress, self.team)
@@ -151,20 +152,22 @@ class Run:
             (folder / FILE).unlink(missing_ok=True)  # that of the run which this one overwrites
         model = None if self._in_place else lambda: self._recorded(start, loop.history)
         keeper = Keeper(folder, loop, terms, self.started, model, model_bytes)
-        loop.run(steps, deadline, keeper.keep)
+        loop.run(steps, deadline, keeper.keep, stop)
         return loop.history
 
     def _terms(self, start: Start, work: Workload) -> dict[str, Any]:
         data = {"training data": fingerprint(self.train), "validation data": fingerprint(self.valid)}
         plan = {"budget": asdict(self.budget), "speed": work.speed}
-        return {"task": self.task.name, "seed": self.seed, **data, **plan, **start.record}
+        base = {"starting model": self.base and weights_fingerprint(self.base.network)}
+        choices = {name: value for name, value in start.record.items() if name != "from"}  # a model may have moved
+        return {"task": self.task.name, "seed": self.seed, **data, **base, **plan, **choices}
 
     def _objective(self, start: Start, examples: Examples, use: str, most_left_out: int) -> Objective:
         objective = self.task.objective(start.checkpoint, examples, start.recipe.label_smoothing)
         reasons = "; ".join(f"{count:,} ({reason})" for reason, count in objective.left_out.items())
         if sum(objective.left_out.values()) > most_left_out:
-            adjustable = self.task.writes and not self.base
-            remedy = " Split them into sentences, or raise `context` with --config." if adjustable else ""
+            advice = " Split them into sentences" + ("." if self.base else ", or raise `context` with --config.")
+            remedy = advice if self.task.writes else ""
             raise HeedfulError(f"Too many of the {len(examples):,} {use} examples cannot be used: {reasons}.{remedy}")
         if reasons:
             self.progress.note(f"Left out of {use}: {reasons}.")
@@ -173,39 +176,28 @@ class Run:
     def _announce(self, start: Start, steps: int, batches: Batches, work: Workload) -> None:
         for note in start.notes:
             self.progress.note(note)
-        parameters = sum(parameter.numel() for parameter in start.checkpoint.network.parameters())
+        network, name = start.checkpoint.network, self.base_name or start.record["architecture"]
+        name = f"a new network on {name}" if network.config.base and not start.able else name
+        parameters = count_parameters(network.config)
+        learning = sum(network.get_parameter(own).numel() for own in start.rates)
+        size = f"{parameters:,} parameters" + f", {learning:,} learning" * (learning < parameters)
         expected = work.seconds_for(steps * batches.epoch_tokens / batches.per_epoch, start.cost)
         length = f"{steps:,} steps, about {duration(expected + steps * 0.01)}"
         self.progress.note(
-            f"Training {start.record.get('from') or start.record['architecture']} ({parameters:,} parameters) "
-            f"to {self.task.name}, in {str(self.dtype).removeprefix('torch.')}, "
+            f"Training {name} ({size}) to {self.task.name}, in {str(self.dtype).removeprefix('torch.')}, "
             + (f"in {self.team.size} processes, " if self.team.size > 1 else "")
             + f"for {f'up to {duration(self.budget.seconds)}' if self.budget.seconds else length}."
         )
 
-    def _deadline(self, reserve: float) -> float | None:
+    def _deadline(self, reserve: float, ending: Ending, work: Workload) -> float | None:
         if self.budget.seconds is None:
             return None
-        deadline = self.started + self.budget.seconds - reserve - _CLOSING_SECONDS
+        end = self.started + self.budget.seconds
+        deadline = end - reserve - ending.reserve(work, end - clock()) - _CLOSING_SECONDS
         soonest = clock() + _LEAST_SECONDS
         if deadline < soonest:
             self.progress.note("Setting up took nearly all of the time given, so this run will go over it.")
         return max(deadline, soonest)
-
-    def _measure(self, checkpoint: Checkpoint, examples: Examples) -> float:
-        """The task's headline figure, as `heedful eval` would give it."""
-        return self.task.evaluate(prepare(checkpoint, "auto", str(self.device)), examples)[self.task.headline]
-
-    def _better_of(self, tuned: Checkpoint, before: float, after: float) -> Checkpoint:
-        assert self.base is not None
-        metric = self.task.headline
-        self.progress.note(f"Validation {metric}: {before:.4f} before, {after:.4f} after.")
-        tuned = replace(tuned, training=tuned.training | {"metric": metric, "before": before, "after": after})
-        if after >= before if self.task.higher_is_better else after <= before:
-            return tuned
-        self.progress.note("Training did not help, so the model is kept as it was.")
-        decoding = replace(self.base[1].decoding, prefix=tuned.decoding.prefix)
-        return replace(self.base[1], labels=tuned.labels, decoding=decoding, languages=tuned.languages)
 
     def _recorded(self, start: Start, history: History) -> Checkpoint:
         sizes = {"examples": len(self.train), "validation_examples": len(self.valid)}

@@ -17,7 +17,6 @@ class Start:
     rates: dict[str, float]  # each parameter to train, with its share of the learning rate
     most_epochs: int
     record: dict[str, Any]  # the choices made, for the model's folder
-    pretrained: bool = False
     able: bool = False  # whether the network can do the task already
     notes: Sequence[str] = ()  # for the user
     head: NewHead | None = None  # of a tagger or classifier on a trained encoder

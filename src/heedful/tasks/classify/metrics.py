@@ -1,7 +1,8 @@
 """Measuring a classifier."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -24,6 +25,8 @@ def evaluate(
     """Where a text may have several labels, it counts as right for `accuracy` only if it gets exactly those."""
     if not examples:
         raise HeedfulError("there are no examples to evaluate on")
+    if checkpoint.thresholds:
+        examples = [separated(example, checkpoint.labels) for example in examples]
     names = {label for example in examples for label in example.labels}
     read_as = match_labels(names, checkpoint.labels)
     gold = [sorted(read_as.get(label, label) for label in example.labels) for example in examples]
@@ -50,6 +53,14 @@ def evaluate(
         "unknown_labels": sorted({label for labels in gold for label in labels} - set(checkpoint.labels)),
         "labels_read_as": read_as,
     }
+
+
+def separated(example: Labelled, known: Collection[str]) -> Labelled:
+    """A file may be too small to show that `a|b` means two labels. A model that gives both settles it."""
+    if isinstance(example.label, tuple) or example.label in known:
+        return example
+    parts = sorted({part.strip() for part in re.split("[|;#,]", example.label)})
+    return Labelled(example.text, tuple(parts)) if len(parts) > 1 and all(map(known.__contains__, parts)) else example
 
 
 def chosen_labels(result: Classification) -> Labels:

@@ -15,7 +15,7 @@ from heedful.networks.building import Network, assemble
 from heedful.networks.grafted import Base
 
 _STEPS_PER_DEVIATION = 24  # of a remembered state, which is one byte a number
-_REMEMBERED_BYTES = 3 << 29
+_REMEMBERED_BYTES = 1 << 30
 
 
 class Shared:

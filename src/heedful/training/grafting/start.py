@@ -54,6 +54,8 @@ def from_encoder(
     assert isinstance(encoder, Encoder)
     if encoder.config.readout == "last":
         raise HeedfulError(f"Cannot learn to translate from {name}: it is a decoder that classifies.")
+    if chosen.get("context", 0) > (longest := encoder.config.reader.context):
+        raise HeedfulError(f"{name} reads at most {longest} tokens at once, so context cannot be {chosen['context']}.")
     share, draw = _SAMPLE_PAIRS / len(examples), random.Random(0).random
     sample = [pair for pair in examples if draw() < share]
     sources, targets = [pair.source for pair in sample], [pair.target for pair in sample]
@@ -63,7 +65,7 @@ def from_encoder(
     tokenizer, kept = narrow(base.tokenizer, sources)
     target_tokenizer = train_tokenizer(targets, settings["vocabulary"])
     settings["vocabulary"] = target_tokenizer.size
-    settings["context"] = min(chosen.get("context", _LONGEST_CONTEXT), encoder.config.reader.context)
+    settings["context"] = chosen.get("context", min(_LONGEST_CONTEXT, longest))
 
     lower = _lower_layers(encoder, kept, work)
     before, after = (tuple(map(kept.index, tokens)) for tokens in (encoder.config.before, encoder.config.after))
@@ -106,8 +108,10 @@ def _lower_layers(encoder: Encoder, kept: list[int], work: Workload) -> Base:
         layers = min(layers, int(_BASE_TIME * work.budget.seconds / seconds))
     with torch.device("meta"):
         lower = Base(replace(config, vocabulary=len(kept), layers=max(layers, 1), dropout=0.0))
+    # Copies, so that the rest of the encoder's file can leave memory.
     weights = {name: encoder.get_parameter(name).detach() for name, _ in lower.named_parameters()}
-    lower.load_state_dict(weights | {"inputs.table.weight": weights["inputs.table.weight"][kept]}, assign=True)
+    copies = {name: x[kept] if name == "inputs.table.weight" else x.clone() for name, x in weights.items()}
+    lower.load_state_dict(copies, assign=True)
     return lower.eval()
 
 
