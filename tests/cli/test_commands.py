@@ -146,6 +146,7 @@ def test_a_checkpoint_is_tuned_exported_and_run(run, data, tmp_path):
     tuning = ["train", "classify", data["classify"], "--from", tmp_path / "base", "--steps", "2"]
     assert run(*tuning, "-o", tmp_path / "tuned").status == 0
     assert run("export", tmp_path / "tuned", "-o", tmp_path / "exported").status == 0
-    tuned, exported = (run("classify", tmp_path / name, "Asha goes", "--json").out for name in ("tuned", "exported"))
+    options = ["Asha goes", "--json", "--precision", "float32"]
+    tuned, exported = (run("classify", tmp_path / name, *options).out for name in ("tuned", "exported"))
     assert set(json.loads(tuned)["scores"]) == {"goes", "walks"}
-    assert json.loads(exported)["scores"] == pytest.approx(json.loads(tuned)["scores"], abs=1e-4)
+    assert json.loads(exported)["scores"] == pytest.approx(json.loads(tuned)["scores"], abs=1e-5)
