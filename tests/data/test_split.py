@@ -38,18 +38,26 @@ def test_nothing_is_lost_leaked_or_left_untrained(rows, seed):
     assert {example.label for example in train} == {example.label for example in examples}
 
 
-@pytest.mark.parametrize(("line", "count", "size"), [("a line of text\n", 2000, 1500), ("नमस्ते\n", 200_000, 60_000)])
-def test_the_end_of_a_text_is_held_out(line, count, size):
-    (train,), (valid,) = split([Document(line * count)], 0)
-    assert train.text.endswith("\n")
-    assert len(valid.text.encode()) == pytest.approx(size, rel=0.02)
+@pytest.mark.parametrize(("word", "count", "size"), [("a line", 2000, 840), ("नमस्ते", 400_000, 60_000)])
+def test_whole_lines_of_a_text_are_held_out(word, count, size):
+    lines = [f"{word} {number:06}\n" for number in range(count)]
+    (train,), valid = split([Document("".join(lines))], 0)
+    assert sorted(line for part in (train, *valid) for line in part.text.splitlines(True)) == lines
+    assert sum(len(part.text.encode()) for part in valid) == pytest.approx(size, rel=0.02)
+
+
+def test_the_passages_held_out_are_whole_documents_from_all_over_the_corpus():
+    documents = [Document(f"Document number {number:05}") for number in range(40_000)]
+    train, valid = split(documents, 0)
+    assert Counter([*train, *valid]) == Counter(documents)
+    assert {int(part.text[-5:]) // 5000 for part in valid} == set(range(8))
 
 
 @given(st.lists(st.text("ab \n", max_size=200).map(lambda text: Document(f"a{text}b" * 20)), min_size=1, max_size=30))
 def test_text_is_kept_whole(documents):
     train, valid = split(documents, 0)
     assert train and valid
-    assert "".join(part.text for part in train + valid) == "".join(part.text for part in documents)
+    assert sorted("".join(part.text for part in train + valid)) == sorted("".join(part.text for part in documents))
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import cast
 from zlib import crc32
 
@@ -12,7 +12,8 @@ from heedful.data.spool import Spool
 from heedful.errors import HeedfulError
 
 _SHARE, _MOST_EXAMPLES = 0.1, 1000
-_TEXT_SHARE, _MOST_BYTES, _LEAST_CHARACTERS = 0.05, 60_000, 40
+_TEXT_SHARE, _MOST_BYTES, _LEAST_CHARACTERS = 0.03, 60_000, 40
+_SHORTEST_PASSAGE, _MOST_PASSAGES = 2000, 8
 _MOST_CANDIDATES = 50_000
 
 
@@ -97,31 +98,41 @@ def _hold_out(groups: list[list[int]], strata: list[str]) -> set[int]:
 
 
 def _split_text(documents: Sequence[Document]) -> tuple[Sequence[Document], list[Document]]:
-    """The end of the text is held out, since neighbouring passages give each other away."""
+    """A few long passages from all over the text. One stretch would keep a whole chapter from the model."""
     total = sum(len(document.text) for document in documents)
     if total < _LEAST_CHARACTERS:
         raise HeedfulError(f"{total} characters are too little text to train on and to validate with. Add more.")
     tail = documents[-1].text[-_MOST_BYTES:]
     wanted = int(min(max(total * _TEXT_SHARE, _LEAST_CHARACTERS / 4), _MOST_BYTES * len(tail) / len(tail.encode())))
-    whole = len(documents)
-    while len(documents[whole - 1].text) <= wanted:
-        whole -= 1
-        wanted -= len(documents[whole].text)
-    last, valid = documents[whole - 1], list(documents[whole:])
-    cut = _cut(text := last.text, wanted, anywhere=not valid)
-    if text[:cut].strip() and text[cut:].strip():
-        last, valid[:0] = Document(text[:cut]), [Document(text[cut:])]
+    count = min(max(wanted // _SHORTEST_PASSAGE, 1), _MOST_PASSAGES)
+    size, valid = wanted // count, list[Document]()
+    starts = [(2 * number + 1) * total // (2 * count) - size // 2 for number in range(count)]
+
+    def remainders() -> Iterator[Document]:
+        offset = 0
+        for document in documents:
+            text, kept, reached = document.text, "", 0
+            for start in (start - offset for start in starts if -size < start - offset < len(text)):
+                first, last = _edge(text, start, size // 3), _edge(text, start + size, size // 3)
+                if text[first:last].strip():
+                    valid.append(Document(text[first:last]))
+                    kept, reached = kept + text[reached:first], last
+            offset += len(text)
+            if rest := kept + text[reached:]:
+                yield Document(rest)
+
+    train = _stored_like(documents, remainders())
     if not valid:
-        raise HeedfulError("The text ends in too much white space to hold its end out. Give a file with --valid.")
-    return _stored_like(documents, chain(islice(documents, whole - 1), [last])), valid
+        raise HeedfulError("The text has too much white space to hold some of it out. Give a file with --valid.")
+    return train, valid
 
 
-def _cut(text: str, wanted: int, anywhere: bool) -> int:
-    """Where to cut off about `wanted` characters: at a line break, else (if `anywhere`) a space, else exactly."""
-    end = len(text.rstrip())
-    ideal = max(end - wanted, 1)
-    for mark in "\n " if anywhere else "\n":
-        after, before = text.find(mark, ideal - 1, end - wanted // 2), text.rfind(mark, max(end - 2 * wanted, 0), ideal)
-        if after >= 0 or before >= 0:
-            return (after if after >= 0 else before) + 1
-    return ideal if anywhere else len(text)
+def _edge(text: str, ideal: int, reach: int) -> int:
+    """The nearest place to cut within `reach`: an end or a line's start, else a word's start, else exactly there."""
+    ideal = min(max(ideal, 0), len(text))
+    ends = [end for end in (0, len(text)) if abs(end - ideal) <= reach]
+    for mark in "\n ":
+        found = text.rfind(mark, max(ideal - reach, 0), ideal), text.find(mark, ideal, ideal + reach)
+        if places := ends + [place + 1 for place in found if place >= 0]:
+            return min(places, key=lambda place: abs(place - ideal))
+    return ideal
