@@ -40,7 +40,7 @@ class Habits:
     vocabulary_factor: float  # times the square root of the corpus's characters
     least_dropout: float = 0.0
     label_smoothing: float = 0.0
-    good_steps: int = 1200  # a batch is made smaller, within limits, until the budget holds this many
+    running_text: bool = False  # rather than examples
     tuning_rate: float = 1.0  # under a new head, as a share of the usual rate for a trained network
 
 
@@ -94,7 +94,7 @@ TASKS = {
             GenerateObjective,
             generate_metrics.evaluate,
             "bits_per_byte",
-            Habits((0, 3), 2, 6, 60, 0.013, 4096, 0.9, good_steps=700),
+            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, running_text=True),
             higher_is_better=False,
             writes=True,
         ),

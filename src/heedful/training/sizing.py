@@ -11,7 +11,7 @@ from heedful.training.budget import Budget
 _WIDTHS = (64, 96, 128, 192, 256, 384, 512, 768)
 _OVERHEAD = 400_000  # what a token costs outside the matrix products, counted as parameters
 _REFERENCE_SPEED = 1e11  # two cores with bfloat16; with no budget, every machine gets the same plan
-_FEWEST_STEPS, _LONG_RUN_STEPS = 300, 1200
+_FEWEST_STEPS, _TEXT_STEPS, _GOOD_STEPS = 300, 700, 1200
 _LEAST_WINDOWS = 32  # of running text in a batch: fewer and longer ones teach less
 _SMALLEST_BATCH, _SHORTEST_CONTEXT = 256, 64
 
@@ -66,14 +66,19 @@ def scratch_settings(
         if parameters <= min(read / habits.tokens_per_parameter, tokens * habits.parameters_per_token):
             break
     if not work.budget.steps:
-        batch = _clip(read / habits.good_steps, min(2 * _SMALLEST_BATCH, batch), batch)
-    repeats = math.log2(max(read / tokens, 1))
-    gentleness = min(128 / width, 1) ** 0.5 * min(_LONG_RUN_STEPS * batch / read, 1) ** 0.25  # for wide or long runs
+        batch = _clip(
+            read / (_TEXT_STEPS if habits.running_text else _GOOD_STEPS), min(2 * _SMALLEST_BATCH, batch), batch
+        )
+    passes = max(read / tokens, 1)
+    if habits.running_text:  # read again and again, long tokens are learnt by heart, and new names cannot be spelt
+        settings["vocabulary"] = max(round(settings["vocabulary"] * min(8 / passes, 1) ** 0.4 / 64) * 64, 448)
+    gentleness = min(128 / width, 1) ** 0.5 * min(_GOOD_STEPS * batch / read, 1) ** 0.25  # for wide or long runs
     recipe = {
         "batch_tokens": batch,
         "context": _clip(round(batch / _LEAST_WINDOWS / 32) * 32, _SHORTEST_CONTEXT, 128) * (1 + (width >= 256)),
-        "dropout": round(min(max(0.06 * (repeats - 1.5), habits.least_dropout), 0.3), 2),
+        "dropout": round(min(max(0.06 * (math.log2(passes) - 1.5), habits.least_dropout), 0.3), 2),
         "learning_rate": round(habits.learning_rate * gentleness, 5),
+        "weight_decay": round(0.1 * max(passes / 16, 1), 2),
         "label_smoothing": habits.label_smoothing,
     }
     return settings | recipe | dict(chosen)
