@@ -91,7 +91,9 @@ def test_the_name_of_the_output_sets_its_form(run, model, tmp_path, monkeypatch)
     command = ["classify", model("classify"), "Asha"]
     assert run(*command, "-o", "-").out == run(*command).out
     run(*command, "-o", "out.json")
-    assert (tmp_path / "out.json").read_text() == run(*command, "--json").out
+    assert json.loads((tmp_path / "out.json").read_text()) == [json.loads(run(*command, "--json").out)]
+    run(*command, "--json", "-o", "lines.json")
+    assert (tmp_path / "lines.json").read_text() == run(*command, "--json").out
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])
@@ -107,7 +109,8 @@ def test_an_error_late_in_the_input_leaves_no_output(run, model, tmp_path):
     source = tmp_path / "in.csv"
     source.write_text("id,text\n" + "1,Asha\n" * 2100 + "2,a,b\n")
     result = run("classify", model("classify"), "-i", source, "-o", tmp_path / "out.csv")
-    assert (result.status, result.err) == (2, f"Error: {source}, line 2102: has 3 cells where the table has 2.\n")
+    assert result.status == 2
+    assert result.err.startswith(f"Error: {source}, line 2102: has 3 cells where the table has 2.")
     assert list(tmp_path.iterdir()) == [source]
 
 

@@ -9,8 +9,6 @@ from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.data.examples import is_multi_label
 from heedful.data.spool import Mapped
 from heedful.errors import HeedfulError
-from heedful.inference.precision import prepare
-from heedful.tasks.calibration import Calibration
 from heedful.tasks.classify import metrics as classify_metrics
 from heedful.tasks.classify.objective import ClassifyObjective, label_names
 from heedful.tasks.generate import metrics as generate_metrics
@@ -76,14 +74,6 @@ class Task:
 
     def label_objective(self, checkpoint: Checkpoint, examples: Examples) -> LabelObjective:
         return cast(LabelObjective, self.objective(checkpoint, examples, 0.0))
-
-    def calibrate(self, checkpoint: Checkpoint, examples: Examples) -> Checkpoint:
-        """A tagger or classifier trained here, in float, calibrated on held-out examples. Others stay as they are."""
-        if not (checkpoint.labels and checkpoint.training):
-            return checkpoint
-        objective = self.label_objective(checkpoint, examples)
-        scored = objective.known(objective.outputs(prepare(checkpoint).network))
-        return Calibration.of(checkpoint, scored).apply(checkpoint)
 
 
 TASKS = {
