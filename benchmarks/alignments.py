@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import heedful
-from heedful.explore.alignment import aligning_pattern, best_rule
+from heedful.explore.alignment import aligning_layer, aligning_pattern
 from heedful.explore.passages import Word
 
 Links = set[tuple[int, int]]  # source word, target word; both from 1
@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--prefix", default="")
     parser.add_argument("--pairs", type=int, help="use only the first so many")
     arguments = parser.parse_args()
-    model, skipped = heedful.load(arguments.model, precision="float32"), len(arguments.prefix.split())
+    model = heedful.load(arguments.model, precision="float32")
     counts: dict[str, Counter[tuple[bool, str]]] = defaultdict(Counter)
     for number, gold in enumerate(islice(read_gold(arguments.folder), arguments.pairs)):
         sources, targets = gold.source.split(), gold.target.split()
@@ -69,8 +69,8 @@ def main() -> None:
             for shift in (0, 1):
                 aligned = trace.alignment(layer, shift)
                 source, target = numbered(aligned.source), numbered(aligned.target)
-                name = f"layer {layer}, shift {shift}" + " (default)" * ((layer, shift) == best_rule(pattern))
-                found[name] = {(source[i] - skipped, target[j]) for i, j in aligned.links if source[i] > skipped}
+                name = f"layer {layer}, shift {shift}" + " (default)" * ((layer, shift) == (aligning_layer(pattern), 0))
+                found[name] = {(source[i], target[j]) for i, j in aligned.links}
         for name, links in found.items():
             counts[name][number % 3 > 0, "right"] += len(links & gold.sure) + len(links & gold.possible)
             counts[name][number % 3 > 0, "all"] += len(links) + len(gold.sure)

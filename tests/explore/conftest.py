@@ -14,6 +14,7 @@ from heedful.text.vocabulary import train_tokenizer
 LABELS = {"tag": ("O", "B-PER", "I-PER", "B-LOC"), "classify": ("a", "b", "</script><img src=x>", "d")}
 CONFIGS = GENERATORS | TRANSLATORS | LABELLERS
 CONFIGS["grafted"] = replace(TRANSLATORS["transformer"], base=LABELLERS["tagger-bert"].encoder)
+CONFIGS["several"] = LABELLERS["mean"]
 CONFIGS["bare"] = replace(LABELLERS["tagger-bert"], kind="encoder", labels=0)
 
 
@@ -32,6 +33,8 @@ def tiny():
         network, decoding = random_network(replace(config, **sized)), Decoding(beam=1 + (task == "translate"))
         languages = ("en", "hi") if task == "translate" else None
         checkpoint = Checkpoint(task, network, tokenizer, tokenizer, LABELS.get(task, ()), languages, decoding)
+        if name == "several":
+            checkpoint = replace(checkpoint, thresholds=(0.001, 0.999, 0.001, 0.999))
         return Model.of(checkpoint, precision="float32")
 
     return model

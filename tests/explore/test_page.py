@@ -8,7 +8,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from heedful.cli.explore import explore
 from heedful.explore.edits import switch_off
-from heedful.explore.views import Views
 
 TEXT = "Raghav goes to school"
 HOSTILE = "</script><img src=x onerror=alert(1)> $data <!--"
@@ -40,9 +39,10 @@ def page(browser, address):
 def settle(page, message=""):
     expect(page.locator("#view")).to_have_attribute("aria-busy", "false")
     expect(page.locator("progress")).to_have_count(0)
-    expect(page.locator("#message")).to_contain_text(message) if message else expect(
-        page.locator("#message")
-    ).to_be_empty()
+    if message:
+        expect(page.locator("#message")).to_contain_text(message)
+    else:
+        expect(page.locator("#message")).to_be_empty()
 
 
 def click(page, selector):
@@ -63,7 +63,7 @@ def numbers(page, selector):
     return [float(text.rstrip("%")) for text in texts.split()]
 
 
-@pytest.mark.parametrize("name", ["tagger-bert", "cls", "decoder-llama", "transformer", "rnn-attention"])
+@pytest.mark.parametrize("name", ["tagger-bert", "cls", "decoder-llama", "grafted", "rnn-attention"])
 def test_all_four_views_show_the_traces_numbers(page, address, tiny, name):
     enter(page, address, name)
     trace = tiny(name).trace(TEXT, **({"max_tokens": 8} if tiny(name).task == "generate" else {}))
@@ -99,8 +99,8 @@ def test_all_four_views_show_the_traces_numbers(page, address, tiny, name):
     click(page, "#view-3")
     head, effect = trace.rank_heads(step=0)[0]
     assert numbers(page, "#head-ranking td:nth-child(3)")[0] == pytest.approx(100 * effect, abs=0.06)
-    assert page.locator("#word-ranking td").first.inner_text() == trace.rank_words(step=0)[0][0]
-    click(page, f"#switch-{Views(trace).all_heads.index(head)}")
+    assert page.locator("#word-ranking td").first.inner_text() == trace.rank_words(step=0)[0][0].text
+    click(page, f"#switch-{trace.heads.index(head)}")
     expected = [100 * trace.chances[0], 100 * (trace.chances[0] + effect)]
     assert numbers(page, "#compared .chosen .number") == pytest.approx(expected, abs=0.06)
     assert "".join(page.locator("#result .output").all_text_contents()) == trace.edited(switch_off(head)).output
@@ -137,6 +137,30 @@ def test_models_without_attention_or_an_answer(page, address, name, said):
 @pytest.mark.parametrize(("text", "message"), [(" ", "no text"), ("to " * 300, "at most 95")], ids=["empty", "long"])
 def test_unfit_text_gets_a_message(page, address, text, message):
     enter(page, address, "cls", text, message)
+
+
+def test_several_labels_are_ticked_and_a_mean_reads_with_all_its_tokens(page, address, tiny):
+    enter(page, address, "several")
+    click(page, "#view-2")
+    assert set(page.locator(".choices .chosen bdi").all_inner_texts()) == set(tiny("several").classify(TEXT).labels)
+    read = 100 * tiny("several").trace(TEXT).attention(0).values.mean(0)
+    assert numbers(page, ".heat small") == pytest.approx(read, abs=0.06)
+
+
+def test_the_keyboard_alone_switches_a_head_off(page, address):
+    enter(page, address, "cls", "to school to Delhi")
+    page.focus("#cells")
+    page.keyboard.press("4")
+    expect(page.locator("#view-3")).to_be_focused()
+    settle(page)
+    assert set(page.locator("#word-ranking small").all_inner_texts()) == {" at the start", " after school"}
+    for key in ("Tab", "End", "Shift+Tab"):  # the grid is one stop, wherever in it the focus is
+        page.keyboard.press(key)
+    expect(page.locator("#view-3")).to_be_focused()
+    for key in ("Tab", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#switch-1")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#switch-1")).to_be_focused()
 
 
 def test_a_saved_page_works_alone_and_hostile_text_stays_text(page, tiny, tmp_path):

@@ -13,7 +13,8 @@ from published import publish
 
 import heedful
 from heedful import HeedfulError, Model
-from heedful.explore import page, recording
+from heedful.cli.explore import explore
+from heedful.explore import figure, page, ranking, recording, runs
 from heedful.explore.edits import Block, Replace, SwitchOff, switch_off
 from heedful.explore.packing import Budget
 from heedful.explore.passages import Passage
@@ -23,6 +24,10 @@ TEXT = "Raghav goes to bus school"
 
 def traced(model, text=TEXT, **options):
     return model.trace(text, **({"max_tokens": 4} if model.task in ("generate", "translate") else {}) | options)
+
+
+def word_effects(trace):
+    return {word.text: effect for word, effect in trace.rank_words(step=0)}
 
 
 def held(html):
@@ -113,7 +118,9 @@ def test_a_blocked_token_has_no_effect(tiny):
 
 
 @pytest.mark.parametrize("name", ["decoder-llama", "transformer", "pooled-prefix", "rnn-attention", "cls", "tagger"])
-def test_rankings_equal_one_run_for_each_removal(tiny, name):
+def test_rankings_equal_one_run_for_each_removal(tiny, name, monkeypatch):
+    monkeypatch.setattr(ranking, "TOKENS_AT_ONCE", 45)
+    monkeypatch.setattr(runs, "_DISTRIBUTIONS_AT_ONCE", 2)
     options = {"output": " in Delhi"} if tiny(name).task in ("generate", "translate") else {}
     trace = tiny(name).trace(TEXT, **options)
 
@@ -123,7 +130,28 @@ def test_rankings_equal_one_run_for_each_removal(tiny, name):
     for head, effect in trace.rank_heads(step=0):
         assert effect == pytest.approx(change(trace.edited(switch_off(head))), abs=1e-5)
     shorter = tiny(name).trace(TEXT.replace(" bus", ""), **options)
-    assert dict(trace.rank_words(step=0))["bus"] == pytest.approx(change(shorter), abs=1e-5)
+    assert word_effects(trace)["bus"] == pytest.approx(change(shorter), abs=1e-5)
+
+
+def test_edits_stay_with_their_tokens_when_a_word_is_left_out(tiny):
+    messages = np.random.default_rng(0).normal(size=(5, 6))
+    trace = tiny("mean").trace("Raghav goes to school in", edits=[Block(3), Replace(0, 1, messages)])
+    shorter = tiny("mean").trace("Raghav to school in", edits=[Block(2), Replace(0, 1, messages[[0, 2, 3, 4]])])
+    expected = shorter.probabilities[0, trace.steps[0].chosen] - trace.chances[0]
+    assert word_effects(trace)["goes"] == pytest.approx(expected, abs=1e-6)
+
+
+def test_an_edited_trace_samples_with_the_same_random_numbers(tiny):
+    trace = tiny("decoder").trace(TEXT, max_tokens=6, temperature=2)
+    assert trace.edited().run.written == trace.run.written
+
+
+def test_a_writer_with_several_end_tokens_shows_the_one_that_it_wrote(tiny):
+    network, checkpoint = copy.deepcopy(tiny("decoder").original().network), tiny("decoder").original()
+    [step] = tiny("decoder").trace(TEXT).answer
+    network.config = replace(network.config, ends=(1, step.chosen))
+    trace = Model.of(replace(checkpoint, network=network), precision="float32").trace(TEXT, max_tokens=3)
+    assert (trace.output, trace.answer) == ("", [step])
 
 
 def test_layers_that_do_not_fit_are_computed_again(tiny, monkeypatch):
@@ -145,14 +173,43 @@ def test_words_cover_every_token_once(tiny, text):
 
 
 def test_bytes_and_pieces_become_words_and_are_aligned(tiny):
-    trace = tiny("transformer").trace("Raghav's café", output="राघव पढ़ता है।")
+    trace = tiny("transformer").trace("Raghav's 'café' 3.14.", output="राघव पढ़ता है।")
     assert trace.words == {
-        "encoder": ["Raghav", "'", "s", "café", "[end]"],
+        "encoder": ["Raghav's", "'", "café", "'", "3.14", ".", "[end]"],
         "decoder": ["[शुरू]", "राघव", "पढ़ता", "है", "।"],
     }
     assert trace.run.name(trace.steps[-1].chosen) == "[समाप्त]"
-    looked = trace.attention(1, kind="cross", words=True).values[1:, :-1].argmax(1)
-    assert trace.alignment(1, shift=1).links == [(source, target) for target, source in enumerate(looked)]
+    written = trace.run.passages["decoder"].words[2]
+    assert written.stop - written.start > 1
+    steps = trace.attention(1, kind="cross")[written.start - 1 : written.stop - 1]
+    by_word = trace.attention(1, kind="cross", words=True)
+    assert by_word[1, -1] == pytest.approx(steps[:, -1].mean())  # the row "राघव → पढ़ता"
+    looked = by_word[:-1, :-1].argmax(1)
+    assert trace.alignment().links == [(source, target) for target, source in enumerate(looked)]
+    read_back = trace.attention(0, kind="cross")[written.start : written.stop].sum(0)
+    looked = [read_back[word.start : word.stop].sum() for word in trace.alignment().source]
+    assert trace.alignment(0, shift=1).links[1] == (np.argmax(looked), 1)
+
+
+@pytest.mark.parametrize("name", ["transformer", "grafted", "prefix-decoder", "rnn-attention"])
+def test_each_word_of_a_translation_is_linked_to_the_text_and_never_to_its_prefix(tiny, name):
+    alignment = tiny(name).trace("Raghav goes", output="राघव जाता है", prefix="in Delhi: ").alignment()
+    assert [word.text for word in alignment.source] == ["Raghav", "goes"]
+    assert [target for _, target in alignment.pairs] == ["राघव", "जाता", "है"]
+
+
+def test_a_figure_shortens_long_words_and_gives_the_pooled_vector_nothing_to_write(tiny):
+    trace = tiny("pooled-prefix").trace("x" * 60, output="राघव")
+    texts = set(ElementTree.fromstring(figure.draw(trace, **figure.opening_choice(trace))).itertext())
+    assert "x" * 24 + "…" in texts
+    assert {text for text in texts if text.startswith("→")} == {"→ राघव", "→ [समाप्त]"}
+
+
+def test_the_command_refuses_wrong_options_before_it_reads_a_model(tmp_path):
+    with pytest.raises(HeedfulError, match="saved as a page"):
+        explore(str(tmp_path / "absent"), "text", tmp_path / "page.png")
+    with pytest.raises(HeedfulError, match="--reference needs a text"):
+        explore(str(tmp_path / "absent"), reference="राघव")
 
 
 @pytest.mark.parametrize("output", ["ing", " in Delhi", "\n\nto"])

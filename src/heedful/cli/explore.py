@@ -15,8 +15,6 @@ from heedful.errors import HeedfulError
 if TYPE_CHECKING:
     from heedful.api.model import Model
 
-GENERATED_TOKENS = 8
-
 
 def explore(
     model: o.ModelName,
@@ -49,13 +47,19 @@ def explore(
         figure |= {"kind": "cross"} if attention == "cross" else {"stack": attention}
     if output is None and figure:
         raise HeedfulError("--attention, --layer and --head choose what a figure shows, so they need -o FILE.svg.")
-    if output is not None and text is None:
-        raise HeedfulError(f"Give the text to save: heedful explore MODEL TEXT -o {output}")
+    if text is None and (output is not None or reference is not None):
+        raise HeedfulError(f"{'-o' if output else '--reference'} needs a text: heedful explore MODEL TEXT")
+    import_api()
+    from heedful.explore.page import GENERATED_TOKENS
+    from heedful.explore.tracing import is_figure
+
+    if output is not None:
+        is_figure(output, figure)  # a wrong name is refused before the model is read
     loaded = _load(model, threads, revision)
-    if max_tokens is None and loaded.task == "generate":
-        max_tokens = GENERATED_TOKENS
     options = _given(output=reference, max_tokens=max_tokens, prefix=prefix, chat=chat or None)
     if output is not None and text is not None:
+        if loaded.task == "generate":
+            options.setdefault("max_tokens", GENERATED_TOKENS)
         loaded.trace(text, **options).save(output, **figure)
         print(f"Saved {output}.", file=sys.stderr)
         return
@@ -64,15 +68,15 @@ def explore(
     from heedful.server.settings import Settings, public_name
 
     server = Server({public_name(loaded.name): loaded}, Settings(port=port))
-    opening = f"#{quote(json.dumps(_given(text=text) | options, ensure_ascii=False))}" if text or prefix or chat else ""
-    print(f"{server.url}/explore{opening}", flush=True)
+    opening = _given(text=text) | options
+    fragment = f"#{quote(json.dumps(opening, ensure_ascii=False))}" if opening else ""
+    print(f"{server.url}/explore{fragment}", flush=True)
     print("Open that address in a browser. Ctrl+C stops the explorer.", file=sys.stderr)
     server.run()
 
 
 def _load(name: str, threads: int | None, revision: str | None) -> "Model":
     """Only the float32 weights, which a trace reads. `heedful.load` would hold a second copy for predicting."""
-    import_api()
     from heedful.api.model import Model
     from heedful.checkpoints.opening import open_checkpoint
     from heedful.kernels.threads import set_threads

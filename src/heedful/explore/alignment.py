@@ -31,23 +31,23 @@ def aligning_pattern(trace: "Trace") -> Pattern | None:
     return next((p for p in trace.patterns if p.heads and p.stack == "decoder" and p.keys == trace.run.side), None)
 
 
-def best_rule(pattern: Pattern) -> tuple[int, int]:
-    """The layer and the shift. Early layers look back at the word just written, and a last layer ahead to the next."""
-    return (pattern.layers - 1) // 3, int(pattern.layers > 1)
+def aligning_layer(pattern: Pattern) -> int:
+    """Where a model looks at what it is about to write. Earlier layers look back in some models, and ahead in others."""
+    return pattern.layers // 2
 
 
-def align(trace: "Trace", layer: int | None = None, shift: int | None = None) -> Alignment:
+def align(trace: "Trace", layer: int | None = None, shift: int = 0) -> Alignment:
     """With a `shift` of 0 a word looks from the step that writes it, and with 1 from the step that reads it back."""
     run = trace.run
     if (pattern := aligning_pattern(trace)) is None:
         raise HeedfulError("Only a translator that attends to its source has alignments.")
-    best_layer, best_shift = best_rule(pattern)
-    layer, shift = best_layer if layer is None else layer, best_shift if shift is None else shift
+    layer = aligning_layer(pattern) if layer is None else layer
     if shift not in (0, 1):
         raise HeedfulError(f"The shift is 0 or 1, not {shift!r}.")
     weights = trace.attention(layer, stack=pattern.stack, kind=pattern.kind).values
     written = run.passages["decoder"]
-    source = [word for word in run.passages[run.side].words if word.start in run.input and not word.special]
+    text = run.input[run.prefixed :]
+    source = [word for word in run.passages[run.side].words if word.stop - 1 in text and not word.special]
     target = [word for word in written.words if word.start > len(written) - run.answers and not word.special]
     links = []
     for place, word in enumerate(target if source else ()):

@@ -10,6 +10,8 @@ from heedful.blocks.config import StackConfig
 from heedful.blocks.heads import Heads, SelfHeads
 from heedful.networks.building import Network
 
+_STACKS = ("base", "encoder", "decoder")  # in the order of a pass
+
 
 class Head(NamedTuple):
     """One attention head. Layers and heads are counted from 0."""
@@ -43,6 +45,10 @@ class Pattern:
     def keys(self) -> str:
         return "encoder" if self.kind in ("cross", "pooled", "last-state") else self.queries
 
+    @property
+    def crosses(self) -> bool:
+        return self.queries != self.keys
+
     def reach(self, queries: int, keys: int, window: int) -> NDArray[np.bool_]:
         """Which keys each query can read, in a network that has no attention to choose among them."""
         if self.kind == "window":
@@ -64,7 +70,7 @@ def find_patterns(network: Network) -> list[Pattern]:
     several = len({stack for stack, _ in found}) > 1
     patterns = [
         Pattern(stack, kind, *_describe(layers[0], several, config.kind == "recurrent"), layers[0].config, len(layers))
-        for (stack, kind), layers in found.items()
+        for (stack, kind), layers in sorted(found.items(), key=lambda item: _STACKS.index(item[0][0]))
     ]
     if config.kind == "window":
         note = f"There is no attention. Each step reads the last {config.window} tokens, and nothing before them."

@@ -1,9 +1,11 @@
 """Changes to a network's attention, made through the probe as it runs. The weights are never touched."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import TypeGuard
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -76,6 +78,25 @@ def changes(edits: Sequence[Edit], patterns: Sequence[Pattern]) -> dict[Site, Ch
     return {site: _in_turn(steps) for site, steps in made.items()}
 
 
+def after_removing(places: range, edits: Sequence[Edit], patterns: Sequence[Pattern]) -> list[Edit]:
+    """The edits that hit the same tokens, once those at these `places` of the input's side are left out."""
+    side, moved = input_side(patterns), []
+    for edit in edits:
+        if isinstance(edit, Block) and edit.side in (None, side):
+            if edit.position in places:
+                continue
+            edit = replace(edit, position=edit.position - len(places) * (edit.position > places.start))
+        elif is_by_token(edit) and find_pattern(patterns, edit.stack, edit.kind, edit.layer, None).queries == side:
+            messages = np.asarray(edit.messages)
+            edit = replace(edit, messages=np.concatenate([messages[: places.start], messages[places.stop :]]))
+        moved.append(edit)
+    return moved
+
+
+def is_by_token(edit: Edit) -> TypeGuard[Replace]:
+    return isinstance(edit, Replace) and np.ndim(edit.messages) > 1
+
+
 def input_side(patterns: Sequence[Pattern]) -> str:
     return "encoder" if any(pattern.keys == "encoder" for pattern in patterns) else "decoder"
 
@@ -106,7 +127,7 @@ def check_index(name: str, index: object, count: int) -> None:
 def _replacing(edit: SwitchOff | Replace, pattern: Pattern) -> Change:
     assert pattern.config is not None
     width = pattern.config.head_width
-    given = torch.tensor(edit.messages, dtype=torch.float32) if isinstance(edit, Replace) else torch.zeros(width)
+    given = torch.from_numpy(np.array(edit.messages if isinstance(edit, Replace) else [0] * width, np.float32))
     if given.ndim not in (1, 2) or given.shape[-1] != width:
         raise HeedfulError(f"This head's messages are [{width}] or [tokens, {width}], not {list(given.shape)}.")
 

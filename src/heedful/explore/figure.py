@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from heedful.errors import HeedfulError
-from heedful.explore.alignment import aligning_pattern
+from heedful.explore.alignment import aligning_layer, aligning_pattern
 from heedful.explore.anatomy import Pattern
 from heedful.explore.edits import find_pattern
 from heedful.explore.passages import merge
@@ -25,6 +25,7 @@ _HATCH = (
     '<rect width="1" height="6" fill="#bbb"/></pattern></defs>'
 )
 _WIDE = regex.compile(r"[\p{Ideographic}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Emoji_Presentation}MW@]")
+_LONG = regex.compile(r"^(\X{24})\X{2,}")
 _SPACING = regex.compile(r"[^\p{Mn}\p{Cf}]")
 
 
@@ -42,10 +43,10 @@ def opening_choice(
         pattern = aligning or trace.patterns[-1]
     else:
         pattern = find_pattern(trace.patterns, stack, kind or "self", 0, None)
+    if not pattern.heads and (layer, head) != (None, None):
+        find_pattern(trace.patterns, stack, pattern.kind, 0, head)  # raises, and names what can be chosen
     if layer is None:
-        layer = pattern.layers // 2 if pattern is aligning else 0  # there it looks at what it is about to write
-    elif not pattern.heads:
-        find_pattern(trace.patterns, stack, pattern.kind, layer, head)  # raises, and names what can be chosen
+        layer = aligning_layer(pattern) if pattern is aligning else 0
     return {"pattern": pattern, "layer": layer, "head": head, "words": words}
 
 
@@ -59,12 +60,23 @@ def matrix(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words
         values = np.ones(1, np.float32)
         allowed = pattern.reach(len(queries), len(keys), trace.checkpoint.network.config.window)
     if words:
-        allowed = merge(allowed.astype(np.float32), queries.words, keys.words) > 0
+        allowed = merge(allowed.astype(np.float32), queries.rows(pattern.crosses), keys.words) > 0
     return np.where(allowed, values, np.float32("nan"))
 
 
+def written(trace: "Trace", pattern: Pattern, words: bool) -> list[str]:
+    """What each row writes. A row is labelled with what was fed to it, but it reads the source to write the next."""
+    if not pattern.crosses:
+        return []
+    silent = trace.steps[0].position  # pooled-prefix's extra input is never scored
+    following = trace.run.passages["decoder"].labels(words)[silent + 1 :]
+    last = trace.run.name(trace.steps[-1].chosen)
+    return [""] * silent + [*following, last.strip() if words else last]
+
+
 def draw(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words: bool) -> str:
-    rows, columns = (trace.run.passages[side].labels(words) for side in (pattern.queries, pattern.keys))
+    sides = (trace.run.passages[side].labels(words) for side in (pattern.queries, pattern.keys))
+    rows, columns = ([_label(text) for text in labels] for labels in sides)
     if (most := max(len(rows), len(columns))) > MOST_LABELS:
         raise HeedfulError(f"A figure has room for {MOST_LABELS} words a side, and this needs {most}. Save a page.")
     values, caption = matrix(trace, pattern, layer, head, words), pattern.title
@@ -75,10 +87,8 @@ def draw(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words: 
     left, top = _MARGIN + max(map(_width, rows)) + 8, _MARGIN + slanted + 14
     right, bottom = left + _CELL * len(columns), top + _CELL * len(rows)
     overhang = max(_width(text) * 0.72 - _CELL * place for place, text in enumerate(reversed(columns)))
-    writes = []  # a row is labelled with the word that it is fed, but it reads the source to write the next
-    if pattern.queries != pattern.keys:
-        writes = [f"→ {text}" for text in (*rows[1:], trace.run.name(trace.steps[-1].chosen).strip())]
-        overhang = max(overhang, 8 + max(map(_width, writes)))
+    writes = [text and f"→ {_label(text)}" for text in written(trace, pattern, words)]
+    overhang = max([overhang, *(8 + _width(text) for text in writes)])
     width, height = max(right + overhang, left + _width(caption), left + 170) + _MARGIN, bottom + 62
 
     parts = [_text(left - 8, top + _CELL * (at + 0.5) + 4, text, 'text-anchor="end"') for at, text in enumerate(rows)]
@@ -103,6 +113,11 @@ def draw(trace: "Trace", pattern: Pattern, layer: int, head: int | None, words: 
         + "\n".join(parts)
         + "\n</svg>\n"
     )
+
+
+def _label(text: str) -> str:
+    """As on the page: leading spaces are shown, and a very long word is not."""
+    return _LONG.sub(r"\1…", text.lstrip(" ").rjust(len(text), "·"))
 
 
 def _width(text: str) -> int:

@@ -58,7 +58,9 @@ class Encoding(Run):
         return []
 
     def probabilities(self, outputs: Sequence[Tensor], steps: slice) -> Floats:
-        return np.zeros((len(outputs), 0, 0), np.float32)
+        if not self.answers:
+            return np.zeros((len(outputs), 0, 0), np.float32)
+        return np.array([chances(self.checkpoint, self.scores(output, steps)) for output in outputs], np.float32)
 
     def result(self, output: Tensor) -> str:
         return ""
@@ -84,9 +86,6 @@ class Classifying(Encoding):
 
     def scores(self, output: Tensor, steps: slice) -> Floats:
         return output[steps].numpy()
-
-    def probabilities(self, outputs: Sequence[Tensor], steps: slice) -> Floats:
-        return chances(self.checkpoint, torch.cat(list(outputs)).numpy()).astype(np.float32)[:, None][:, steps]
 
     def result(self, output: Tensor) -> str:
         [result] = classifications(self.checkpoint, output.numpy())
@@ -114,10 +113,6 @@ class Tagging(Encoding):
 
     def scores(self, output: Tensor, steps: slice) -> Floats:
         return output.numpy()[self.words.places[steps]]
-
-    def probabilities(self, outputs: Sequence[Tensor], steps: slice) -> Floats:
-        logs = [self.words.choose(self.scores(output, slice(None)))[1][steps] for output in outputs]
-        return np.exp(logs).astype(np.float32)
 
     def result(self, output: Tensor) -> str:
         played_back = with_methods(self.checkpoint.network, forward=lambda tokens: output)

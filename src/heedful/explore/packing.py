@@ -8,7 +8,7 @@ import numpy as np
 from heedful.explore import ranking
 from heedful.explore.anatomy import side_of
 from heedful.explore.figure import opening_choice
-from heedful.explore.views import WORDS_AT_ONCE, Views, to_json
+from heedful.explore.views import Views, to_json
 from heedful.explore.writing import Writing
 from heedful.networks.building import count_parameters
 
@@ -33,18 +33,18 @@ class Packing:
         weights = count_parameters(trace.checkpoint.network.config)
         one_pass = weights * max(map(len, run.passages.values()))
         one_answer = 2 * one_pass + isinstance(run, Writing) * run.answers * (_STEP_TOKENS * weights + _STEP_OVERHEAD)
-        words = range(0, len(ranking.input_words(trace)), WORDS_AT_ONCE)
-        layers = [(at, layer) for at, pattern in enumerate(trace.patterns) for layer in range(pattern.layers)]
+        attending = [at for at, pattern in enumerate(trace.patterns) if pattern.heads]
 
-        self.add("the overview", [("summary", ()), *(("sketches", (at,)) for at, layer in layers if layer == 0)])
+        self.add("the overview", [("summary", ()), *(("sketches", (at,)) for at in attending)])
         self.add("steps", [("step", (step,)) for step in reversed(range(len(trace.steps)))], 0.1)
         work, chances = budget.work, []
         if run.answers:
             self.add("the answer's probabilities", [("compare", ())], 0.1)
-            work -= one_pass * (len(views.all_heads) + len(ranking.input_words(trace)))
+            work -= one_pass * (len(trace.heads) + len(ranking.input_words(trace)))
             if work > 0:
-                chances = [answer["chances"] for answer in self.add("rankings", [("heads", at) for at in layers], 0.1)]
-                self.add("rankings of words", [("words", (first,)) for first in words], 0.1)
+                ranked = self.add("rankings of heads", [("heads", at) for at in ranking.head_passes(trace)], 0.1)
+                chances = [answer["chances"] for answer in ranked]
+                self.add("rankings of words", [("words", (first,)) for first in ranking.word_passes(trace)], 0.1)
             else:
                 self.left_out.append("the rankings of heads and words")
         if chances:

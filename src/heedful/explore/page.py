@@ -16,6 +16,7 @@ from heedful.explore.views import Views
 if TYPE_CHECKING:
     from heedful.explore.tracing import Trace
 
+GENERATED_TOKENS = 8
 SAVED = Budget(5_000_000, work=1e12)
 IN_NOTEBOOK = Budget(2_000_000, work=6e10)
 _FOR_NOTES = 2000  # bytes, for the list of what was left out
@@ -23,7 +24,7 @@ _FOR_NOTES = 2000  # bytes, for the list of what was left out
 
 def live(models: list[dict[str, Any]]) -> str:
     """A page that asks the server that sent it."""
-    return _fill(_safe_json({"models": models}), connect="'self'")
+    return _fill(_safe_json({"models": models, "generatedTokens": GENERATED_TOKENS}), connect="'self'")
 
 
 def saved(trace: "Trace", budget: Budget = SAVED) -> str:

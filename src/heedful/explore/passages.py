@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from heedful.text.tokenizer import Tokenizer
@@ -13,6 +14,7 @@ from heedful.text.words import word_spans
 
 # Control characters become their pictures, and XML has no place for the last two.
 _PICTURES = {code: chr(0x2400 + code) for code in range(32)} | {9: "⇥", 10: "↵", 127: "␡", 0xFFFE: "�", 0xFFFF: "�"}
+_JOINT = regex.compile(r"(?<=[\p{L}\p{M}])['’](?=\p{L})|(?<=\d)[.,](?=\d)")  # doesn't, 3.14
 
 
 class Word(NamedTuple):
@@ -50,6 +52,13 @@ class Passage:
     def labels(self, words: bool) -> list[str]:
         return [word.text for word in self.words] if words else self.tokens
 
+    def rows(self, writing: bool) -> list[Word]:
+        """The words. When `writing`, each has the steps that write the next word, which begin at its own last token."""
+        if not writing:
+            return self.words
+        edges = pairwise([0, *(word.stop - 1 for word in self.words[1:]), len(self)])
+        return [word._replace(start=start, stop=stop) for word, (start, stop) in zip(self.words, edges, strict=True)]
+
 
 def label(tokenizer: Tokenizer, token: int, names: Mapping[int, str]) -> str:
     """A token's text, with its leading space."""
@@ -68,13 +77,15 @@ def merge(weights: NDArray[np.float32], queries: Sequence[Word], keys: Sequence[
 
 
 def _words(spelt: list[bytes], offset: int) -> Iterator[Word]:
-    """No token is divided, so words that share one, such as ' and t for GPT-2, become one word."""
+    """No token is divided, so words that share one, such as ? and ! for GPT-2, become one word."""
     text = b"".join(spelt).decode(errors="surrogateescape")
     sizes = [len(character.encode(errors="surrogateescape")) for character in text]
     edges = np.cumsum([0, *sizes])
     cuttable = np.ones(edges[-1] + 1, np.bool_)
     for first, after in word_spans(text):
         cuttable[edges[first] + 1 : edges[after]] = False
+    for joint in _JOINT.finditer(text):
+        cuttable[edges[joint.start()] : edges[joint.end()] + 1] = False
     start, reached, spaced = 0, 0, True
     for stop, piece in enumerate(spelt, 1):
         reached += len(piece)

@@ -37,6 +37,7 @@ class Path:
         self.trace, self.stack, self.token = trace, stack, token
         self.network = trace.checkpoint.network.config
         self.config: StackConfig = getattr(self.network, stack)
+        self.bias = " + b" if self.config.bias else ""
 
     def entry(self) -> Iterator[Stage]:
         config, bridge = self.config, self.network.bridge if self.stack == "decoder" else ""
@@ -54,8 +55,8 @@ class Path:
         formula = f"norm({formula})" if config.embedding_norm else formula
         note = _INSIDE_ATTENTION.get(config.positions, "")
         if self.stack == "encoder" and self.network.base:
-            formula = formula.replace("e", "e + b W", 1)
-            note = f"b is this token's final state in the pretrained base. {note}"
+            formula = formula.replace("e", "e + s W + b", 1)
+            note = f"s is this token's final state in the pretrained base. {note}"
         yield from self.stage("Into the stack", f"x = {formula}", 0, "input", "states", note)
 
     def layer(self, layer: int) -> Iterator[Stage]:
@@ -80,12 +81,12 @@ class Path:
         normed = config.norm_first and config.norm != "none"
         yield from self.stage("Input", "n = norm(x)" if normed else "n = x", layer, kind, "input")
         if kind == "mlp":
-            formula = f"h = {config.activation}(n W₁)" + (" ⊙ n W₃" if config.gated else "")
+            formula = f"h = {config.activation}(n W₁{self.bias})" + (f" ⊙ (n W₃{self.bias})" if config.gated else "")
             yield from self.stage("Hidden layer", formula, layer, kind, "hidden", "No other token is read here.")
-            yield from self.stage("Update", "Δe = h W₂", layer, kind, "update")
+            yield from self.stage("Update", f"Δe = h W₂{self.bias}", layer, kind, "update")
         else:
             yield self.attention(layer, kind)
-            yield from self.stage("Update", "Δe = [m₀ ; m₁ ; …] W_O", layer, kind, "update")
+            yield from self.stage("Update", f"Δe = [m₀ ; m₁ ; …] W_O{self.bias}", layer, kind, "update")
         total = "x + Δe" if config.norm_first else self.normed("x + Δe")
         yield from self.stage("Residual", f"x ← {total}", layer, kind, "states")
 
@@ -98,7 +99,7 @@ class Path:
             self.trace[self.stack, layer, kind, name].values
             for name in ("queries", "keys", "scores", "weights", "messages")
         )
-        query = "norm(n W_Q)" if config.qk_norm else "n W_Q"
+        query = f"norm(n W_Q{self.bias})" if config.qk_norm else f"n W_Q{self.bias}"
         query = f"rotate({query})" if config.positions == "rotary" and kind == "self" else query
         bias = " + bias" if config.positions == "relative" and kind == "self" else ""
         return {
@@ -114,8 +115,8 @@ class Path:
 
     def exit(self) -> Iterator[Stage]:
         trace, network, top = self.trace, self.network, self.config.layers
-        last = self.normed("x") if self.config.norm_first else "x"
-        yield from self.stage("Final state", f"x = {last}", top, "output", "states")
+        normed = self.config.norm_first and self.config.norm != "none"
+        yield from self.stage("Final state", "x ← norm(x)" if normed else "x", top, "output", "states")
         step = next((at for at, step in enumerate(trace.steps) if step.position == self.token), None)
         if network.kind == "classifier":
             read = {
@@ -133,9 +134,10 @@ class Path:
             yield {"remark": "No head scores this state. It matters through what other tokens read from it."}
             return
         if network.kind == "recurrent":
-            yield _stage("Final state", f"x = {self.normed('h W')}", trace.recording.output[step].numpy())
+            yield _stage("Final state", f"x = {self.normed(f'h W{self.bias}')}", trace.recording.output[step].numpy())
         hidden = "norm(x)" if network.readout_norm else "x"
         hidden = f"{network.head_activation}({hidden} W₁ + b₁)" if network.head_activation else hidden
+        hidden = hidden if network.head_scale == 1 else f"{network.head_scale:.3g} {hidden}"
         formula = f"z = {hidden} W" + (" + b" if network.head_bias or network.labels else "")
         yield {"title": "Label head" if network.labels else "Vocabulary head", "formula": formula, "step": step}
 

@@ -1,7 +1,7 @@
 """What a trace needs to know of a task: the tokens that were read, and what the model answered."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from heedful.errors import HeedfulError
 from heedful.explore.passages import Passage
 
 MOST_TOKENS = 1024  # on either side
+_DISTRIBUTIONS_AT_ONCE = 128
 Floats = NDArray[np.float32]
 AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
 
@@ -32,6 +33,7 @@ class Run:
     passages: dict[str, Passage]  # by side
     side: str  # the side that has the user's input
     input: range  # where in that side's passage the input lies
+    prefixed = 0  # how many of the input's first tokens are a task's prefix, such as T5's
     answers: int  # how many of the last steps are the model's answer, rather than a prompt
 
     def forward(self, kept: Sequence[Integers], probe: Probe | None) -> list[Tensor]:
@@ -48,6 +50,12 @@ class Run:
     def probabilities(self, outputs: Sequence[Tensor], steps: slice) -> Floats:
         """`[rows, steps, choices]`."""
         raise NotImplementedError
+
+    def by_step(self, outputs: Sequence[Tensor]) -> Iterator[Floats]:
+        """`[rows, choices]` for each step of the answer. With a large vocabulary, all at once would take gigabytes."""
+        size = max(_DISTRIBUTIONS_AT_ONCE // len(outputs), 1)
+        for first in range(-self.answers, 0, size):
+            yield from self.probabilities(outputs, slice(first, min(first + size, 0) or None)).swapaxes(0, 1)
 
     def name(self, choice: int) -> str:
         raise NotImplementedError

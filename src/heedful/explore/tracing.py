@@ -1,5 +1,6 @@
 """`model.trace`: everything that a model computes for one text, as labelled arrays."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -17,10 +18,10 @@ from heedful.errors import HeedfulError
 from heedful.explore import page, ranking
 from heedful.explore.alignment import Alignment, align
 from heedful.explore.anatomy import Head, find_patterns, side_of
-from heedful.explore.edits import Block, Change, Edit, Editor, Replace, changes, check_index, find_pattern
+from heedful.explore.edits import Block, Change, Edit, Editor, changes, check_index, find_pattern, is_by_token
 from heedful.explore.figure import draw, opening_choice
 from heedful.explore.labelling import Classifying, Encoding, Tagging
-from heedful.explore.passages import merge
+from heedful.explore.passages import Word, merge
 from heedful.explore.recording import Recording
 from heedful.explore.runs import Floats, Run, Step
 from heedful.explore.writing import Options, Writing
@@ -68,6 +69,8 @@ def trace(checkpoint: Checkpoint, text: str, *, name: str = "", edits: Sequence[
             raise HeedfulError(f"The text has {len(value):,} characters, far more than a trace holds.")
     if not text.strip():
         raise HeedfulError("There is no text to trace.")
+    if given.get("temperature"):  # an edited trace must differ by its edits, and not by chance
+        given.setdefault("seed", secrets.randbits(31))
     return Trace(checkpoint, text, name, Options(**given), tuple(edits) if isinstance(edits, Sequence) else (edits,))
 
 
@@ -78,12 +81,11 @@ class Trace:
         self.checkpoint, self.text, self.name, self.options, self.edits = checkpoint, text, name, options, edits
         self.patterns = find_patterns(checkpoint.network)
         self.changes()  # a wrong edit is refused before any work
-        self.one_row_only = any(isinstance(edit, Replace) and np.ndim(edit.messages) > 1 for edit in edits)
         self.run: Run
         if checkpoint.task in _LABELLERS:
             self.run = _LABELLERS[checkpoint.task](checkpoint, text)
         else:
-            options = replace(options, beam=1) if self.one_row_only else options
+            options = replace(options, beam=1) if any(map(is_by_token, edits)) else options
             self.run = Writing(checkpoint, text, options, lambda: Editor(self.changes()))
         self.tokens = {side: passage.tokens for side, passage in self.run.passages.items()}
         self.words = {side: passage.labels(words=True) for side, passage in self.run.passages.items()}
@@ -108,6 +110,11 @@ class Trace:
     def sites(self) -> list[Site]:
         """In the order in which the model reaches them."""
         return list(self.recording.pages)
+
+    @cached_property
+    def heads(self) -> list[Head]:
+        layers = [(pattern, layer) for pattern in self.patterns for layer in range(pattern.layers)]
+        return [Head(p.stack, layer, p.kind, head) for p, layer in layers for head in range(p.heads)]
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -172,9 +179,10 @@ class Trace:
         values = weights.mean(0) if head is None else weights[head]
         queries, keys = self.run.passages[pattern.queries], self.run.passages[pattern.keys]
         labels = {"queries": queries.labels(words), "keys": keys.labels(words)}
-        return Labelled(merge(values, queries.words, keys.words) if words else values, ("queries", "keys"), labels)
+        values = merge(values, queries.rows(pattern.crosses), keys.words) if words else values
+        return Labelled(values, ("queries", "keys"), labels)
 
-    def alignment(self, layer: int | None = None, shift: int | None = None) -> Alignment:
+    def alignment(self, layer: int | None = None, shift: int = 0) -> Alignment:
         """Links between the words of a translation and those of its source."""
         return align(self, layer, shift)
 
@@ -185,15 +193,14 @@ class Trace:
     def rank_heads(self, step: int | None = None) -> list[tuple[Head, float]]:
         """Each head, and how the probability of the answer changes without it, the greatest change first."""
         self._check_answer(step)
-        layers = [(pattern, layer) for pattern in self.patterns for layer in range(pattern.layers)]
-        heads = [Head(p.stack, layer, p.kind, head) for p, layer in layers for head in range(p.heads)]
-        return self._ranked(heads, [row for at in layers for row in ranking.without_heads(self, *at)], step)
+        passes = (ranking.without_heads(self, self.patterns[at], *rest) for at, *rest in ranking.head_passes(self))
+        return self._ranked(self.heads, [row for rows in passes for row in rows], step)
 
-    def rank_words(self, step: int | None = None) -> list[tuple[str, float]]:
+    def rank_words(self, step: int | None = None) -> list[tuple[Word, float]]:
         """Each word of the input, and how the probability of the answer changes when it is left out."""
         self._check_answer(step)
-        words = ranking.input_words(self)
-        return self._ranked([word.text for word in words], [*ranking.without_words(self, words)] if words else [], step)
+        chances = [row for first in ranking.word_passes(self) for row in ranking.without_words(self, first)]
+        return self._ranked(ranking.input_words(self), chances, step)
 
     def save(self, path: str | PathLike[str], **figure: Any) -> None:
         """Write the page as `.html`, or one attention matrix as `.svg`, chosen by the arguments of `attention`."""
@@ -208,8 +215,12 @@ class Trace:
     @cached_property
     def chances(self) -> Floats:
         """The probability of what was chosen, at each step of the answer."""
-        [probabilities] = self.run.probabilities([self.recording.output], slice(-self.run.answers, None))
-        return probabilities[np.arange(self.run.answers), [step.chosen for step in self.answer]]
+        return self.chances_in([self.recording.output])[0]
+
+    def chances_in(self, outputs: Sequence[Tensor]) -> Floats:
+        """`[rows, answer's steps]`: the probability that other passes give to this trace's choices."""
+        steps = zip(self.answer, self.run.by_step(outputs), strict=True)
+        return np.stack([chances[:, step.chosen].copy() for step, chances in steps], 1)
 
     def _check_answer(self, step: int | None) -> None:
         if not self.answer:

@@ -15,7 +15,7 @@ from heedful.blocks.probe import Site
 from heedful.errors import HeedfulError
 from heedful.explore import figure, ranking
 from heedful.explore.alignment import aligning_pattern
-from heedful.explore.anatomy import Head, Pattern, side_of
+from heedful.explore.anatomy import Pattern, side_of
 from heedful.explore.edits import Block, Edit, Editor, changes, check_index, switch_off
 from heedful.explore.path import Path, count_layers
 from heedful.explore.recording import MASKED
@@ -29,7 +29,6 @@ Answer = dict[str, Any]
 
 CHOICES = 10
 TEMPERATURES = [tenths / 10 for tenths in range(21)]
-WORDS_AT_ONCE = 16
 _VIEWS = (
     *("summary", "sketches", "matrix", "figure", "entry", "layer", "exit", "memory", "step"),
     *("heads", "words", "compare"),
@@ -52,12 +51,6 @@ class Views:
 
     def __init__(self, trace: "Trace") -> None:
         self.trace, self.run, self.stacks = trace, trace.run, count_layers(trace)
-        self.all_heads = [
-            Head(pattern.stack, layer, pattern.kind, head)
-            for pattern in trace.patterns
-            for layer in range(pattern.layers)
-            for head in range(pattern.heads)
-        ]
         self._switched: tuple[Sequence[int], Views] | None = None
 
     def answer(self, view: str, at: Sequence[int]) -> Answer:
@@ -70,7 +63,7 @@ class Views:
 
     def switched(self, switches: Sequence[int]) -> "Views":
         """The views of the model with these switches off."""
-        if not switches:
+        if not (switches := sorted(set(switches))):
             return self
         if self._switched is None or self._switched[0] != switches:
             self._switched = None  # its memory is free before the next is made
@@ -80,7 +73,7 @@ class Views:
     def summary(self) -> Answer:
         trace, run, opening = self.trace, self.run, figure.opening_choice(self.trace)
         aligned = trace.alignment() if aligning_pattern(trace) else None
-        writes = isinstance(run, Writing)
+        writes, network = isinstance(run, Writing), trace.checkpoint.network.config
         return {
             "task": trace.checkpoint.task,
             "text": trace.text,
@@ -88,13 +81,16 @@ class Views:
             "given": trace.options.output,
             "beam": run.beam if isinstance(run, Writing) else 1,
             "canChat": trace.checkpoint.task == "generate" and bool(trace.checkpoint.chat_template),
-            "severalLabels": bool(trace.checkpoint.thresholds),
-            "unfinished": isinstance(run, Writing) and run.translates and run.following is None,
+            "thresholds": trace.checkpoint.thresholds,
+            "averaged": network.kind == "classifier" and network.readout == "mean",
+            "sampledAt": trace.options.temperature,
+            "unfinished": isinstance(run, Writing) and run.translates and not run.ends,
             "edits": len(trace.edits),
             "passages": {side: {"tokens": p.tokens, "words": p.words} for side, p in run.passages.items()},
             "input": {"side": run.side, "start": run.input.start, "stop": run.input.stop},
             "removable": ranking.input_words(trace),
-            "wordsAtOnce": WORDS_AT_ONCE,
+            "headPasses": ranking.head_passes(trace),
+            "wordPasses": list(ranking.word_passes(trace)),
             "stacks": [{"name": name, "side": side_of(name), "layers": count} for name, count in self.stacks.items()],
             "patterns": [
                 {name: getattr(p, name) for name in ("stack", "title", "note", "layers", "heads", "queries", "keys")}
@@ -117,7 +113,11 @@ class Views:
 
     def matrix(self, pattern: int, layer: int, head: int, words: int) -> Answer:
         """The head after the last is the mean of them all."""
-        return {"weights": figure.matrix(self.trace, *self._choice(pattern, layer, head), bool(words))}
+        choice = self._choice(pattern, layer, head)
+        return {
+            "weights": figure.matrix(self.trace, *choice, bool(words)),
+            "writes": figure.written(self.trace, choice[0], bool(words)),
+        }
 
     def figure(self, pattern: int, layer: int, head: int, words: int) -> Answer:
         return {"file": figure.draw(self.trace, *self._choice(pattern, layer, head), bool(words))}
@@ -144,7 +144,7 @@ class Views:
         check_index("step", step, len(self.trace.steps))
         output, one = self.trace.recording.output, slice(step, step + 1)
         [scores], [[chances]] = self.run.scores(output, one), self.run.probabilities([output], one)
-        shown = _likeliest(chances, CHOICES, self.trace.steps[step].chosen)
+        shown = self._likeliest(chances, CHOICES, self.trace.steps[step].chosen)
         tempered = (
             np.stack([_tempered(scores, t) for t in TEMPERATURES]) if isinstance(self.run, Writing) else [chances]
         )
@@ -156,15 +156,15 @@ class Views:
             "others": len(scores) - len(shown),
         }
 
-    def heads(self, pattern: int, layer: int) -> Answer:
+    def heads(self, pattern: int, layer: int, first: int) -> Answer:
+        """One pass's worth, so that the page's next question never waits long."""
         check_index("step", 0, self.run.answers)
-        return {"chances": ranking.without_heads(self.trace, self._pattern(pattern, layer, 0), layer)}
+        return {"chances": ranking.without_heads(self.trace, self._pattern(pattern, layer, first), layer, first)}
 
     def words(self, first: int) -> Answer:
-        words = ranking.input_words(self.trace)
         check_index("step", 0, self.run.answers)
-        check_index("word", first, len(words))
-        return {"chances": ranking.without_words(self.trace, words[first : first + WORDS_AT_ONCE])}
+        check_index("word", first, len(ranking.input_words(self.trace)))
+        return {"chances": ranking.without_words(self.trace, first)}
 
     def compare(self, *switches: int) -> Answer:
         """What the switches do to each step of this answer, and the answer that the model then gives instead."""
@@ -172,18 +172,18 @@ class Views:
         check_index("step", 0, run.answers)
         editor = Editor(changes([*trace.edits, *self._edits(switches)], trace.patterns))
         [output] = run.forward([run.everything], editor) if switches else [trace.recording.output]
-        steps, both = [], run.probabilities([trace.recording.output, output], slice(-run.answers, None))
-        for step, before, after in zip(trace.answer, *both, strict=True):
-            shown = _likeliest(before, 5, step.chosen, *_likeliest(after, 3))
+        steps = []
+        for step, (before, after) in zip(trace.answer, run.by_step([trace.recording.output, output]), strict=True):
+            shown = self._likeliest(before, 5, step.chosen, *self._likeliest(after, 3))
             choices = [{"id": choice, "name": run.name(choice)} for choice in shown]
             steps.append({"choices": choices, "before": before[shown], "after": after[shown]})
-        return {"steps": steps, "output": self.switched(list(switches)).trace.output}
+        return {"steps": steps, "output": self.switched(switches).trace.output}
 
     def _edits(self, switches: Sequence[int]) -> list[Edit]:
-        heads = len(self.all_heads)
+        heads = len(self.trace.heads)
         for switch in switches:
             check_index("switch", switch, heads + len(self.run.passages[self.run.side]))
-        return [switch_off(self.all_heads[at]) if at < heads else Block(at - heads) for at in switches]
+        return [switch_off(self.trace.heads[at]) if at < heads else Block(at - heads) for at in set(switches)]
 
     def _pattern(self, pattern: int, layer: int, head: int) -> Pattern:
         check_index("pattern", pattern, len(self.trace.patterns))
@@ -203,10 +203,11 @@ class Views:
         check_index("token", token, len(self.run.passages[side_of(name)]))
         return Path(self.trace, name, token)
 
-
-def _likeliest(chances: Floats, count: int, *also: int) -> list[int]:
-    best = np.argpartition(-chances, min(count, len(chances)) - 1)[:count].tolist()
-    return sorted({*best, *also}, key=lambda choice: (-chances[choice], choice))
+    def _likeliest(self, chances: Floats, count: int, *also: int) -> list[int]:
+        """Where a text may have several labels, all those past their thresholds are among them."""
+        best = np.argpartition(-chances, min(count, len(chances)) - 1)[:count].tolist()
+        best += [label for label, least in enumerate(self.trace.checkpoint.thresholds) if chances[label] >= least]
+        return sorted({*best, *also}, key=lambda choice: (-chances[choice], choice))
 
 
 def _tempered(scores: Floats, temperature: float) -> Floats:

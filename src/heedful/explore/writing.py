@@ -45,9 +45,7 @@ class Writing(Run):
         self.ids = np.array(self._read(text, options), np.int64)
         self.prompt = [config.start] if self.translates else [*self.lead, *self.ids.tolist()]
         self.beam = 1
-        self.written, self.following = (
-            self._given(options) if options.output is not None else self._write(options, editor)
-        )
+        self.written, self.ends = self._given(options) if options.output is not None else self._write(options, editor)
         self.answers = len(self.written) + 1
         self._name_tokens()
 
@@ -60,7 +58,8 @@ class Writing(Run):
         return list(states.split(target.layout.lengths.tolist()))
 
     def steps(self, output: Tensor) -> list[Step]:
-        last = int(self.scores(output, slice(-1, None)).argmax()) if self.following is None else self.following
+        [scores] = self.scores(output, slice(-1, None))
+        last = max(self.ends, key=scores.__getitem__) if self.ends else int(scores.argmax())
         tokens, chosen = self.passages["decoder"].tokens, [*self.prompt[1:], *self.written, last]
         return [Step(place, tokens[place], token) for place, token in enumerate(chosen, len(tokens) - len(chosen))]
 
@@ -88,15 +87,16 @@ class Writing(Run):
 
             text = render_chat(checkpoint, [{"role": "user", "content": text}])
         elif self.translates:
-            text = (checkpoint.decoding.prefix if options.prefix is None else options.prefix) + text
+            prefix = checkpoint.decoding.prefix if options.prefix is None else options.prefix
+            text, self.prefixed = prefix + text, len(checkpoint.tokenizer.encode([prefix.rstrip()])[0])
         [ids] = checkpoint.tokenizer.encode([text], special=options.chat)
         if not ids:
             raise HeedfulError("The text has nothing that this model reads.")
         check_length("The text", len(ids), config.input_limit)
         return ids
 
-    def _given(self, options: Options) -> tuple[list[int], int | None]:
-        """The given output's tokens, and the token that is taken to follow them."""
+    def _given(self, options: Options) -> tuple[list[int], Sequence[int]]:
+        """The given output's tokens and, if it is finished, the end tokens of which one follows."""
         tokenizer, config, output = self.checkpoint.target_tokenizer, self.network.config, options.output or ""
         if self.translates:
             first = self.checkpoint.decoding.forced_first
@@ -106,16 +106,16 @@ class Writing(Run):
             alone, guarded = tokenizer.encode([guard, guard + output])
             written = guarded[len(alone) :]
         check_length("With the given output, the decoder", len(self.prompt) + len(written), config.output_limit)
-        return written, config.ends[0] if self.translates else None
+        return written, config.ends if self.translates else ()
 
-    def _write(self, options: Options, editor: Callable[[], Probe]) -> tuple[list[int], int | None]:
+    def _write(self, options: Options, editor: Callable[[], Probe]) -> tuple[list[int], Sequence[int]]:
         network, defaults, forced = self.network, self.checkpoint.decoding, list(options.forced)
         config = network.config
         for token in forced:
             check_whole("A forced token", token, 0, config.writer.vocabulary - 1)
         check_length("With the forced tokens, the decoder", len(self.prompt) + len(forced), config.output_limit)
         if forced and forced[-1] in config.ends:
-            return forced[:-1], forced[-1]
+            return forced[:-1], forced[-1:]
         wanted = options.max_tokens
         if wanted is None:
             wanted = 2 * (len(self.ids) + 6) if self.translates else 0
@@ -137,7 +137,7 @@ class Writing(Run):
         edited = with_methods(network, join=partial(network.join, probe=probe), step=partial(network.step, probe=probe))
         source = self.ids.tolist() if self.translates else None
         [output] = decode(edited, [Request(decoding, self.prompt + forced, source, options.seed)])
-        return forced + output.tokens, config.ends[0] if output.finish_reason == "stop" else None
+        return forced + output.tokens, config.ends if output.finish_reason == "stop" else ()
 
     def _name_tokens(self) -> None:
         checkpoint, config, ids = self.checkpoint, self.network.config, self.ids.tolist()

@@ -21,12 +21,19 @@ export function fill(element, ...children) {
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 export const note = (...text) => h("p.note", {}, text);
 export const card = (title, ...children) => h("section.card", {}, title && h("h2", {}, title), children);
-export const word = (text) => h("bdi", {}, text.replace(/^ /, "·"));
 export const fixed = (value, digits = 2) => value.toFixed(digits).replace("Infinity", "∞").replace("-", "−");
 export const signed = (value, digits) => (value > 0 ? "+" : "") + fixed(value, digits);
 export const bar = (share, kind = "") => h(`.bar${kind}`, { style: `width:${100 * share}%` });
 
+// Leading spaces are shown, and a very long word is not.
+export function word(text) {
+  const spaced = text.replace(/^ +/, (spaces) => "·".repeat(spaces.length));
+  const shown = spaced.replace(/^((?:\P{M}\p{M}*){24})\P{M}.+/su, "$1…");
+  return h("bdi", { title: shown !== spaced && text }, shown);
+}
+
 export function percent(chance) {
+  if (chance < 1 && chance > 0.99995) return ">99.99%";
   if (chance > 0 && chance < 0.00005) return "<0.01%";
   return `${(100 * chance).toFixed(chance < 0.01 || (chance > 0.99 && chance < 1) ? 2 : 1)}%`;
 }
@@ -35,11 +42,15 @@ export function percent(chance) {
 export function roving(group, columns = 0, follows = true) {
   const buttons = [...group.querySelectorAll("button")];
   const current = buttons.find((button) => button.ariaPressed === "true" || button.ariaSelected === "true");
-  buttons.forEach((button) => (button.tabIndex = button === (current ?? buttons[0]) ? 0 : -1));
+  const stopAt = (stop) => buttons.forEach((button) => (button.tabIndex = button === stop ? 0 : -1));
+  stopAt(current ?? buttons[0]);
+  group.addEventListener("focusin", ({ target }) => buttons.includes(target) && stopAt(target));
   group.onkeydown = (event) => {
-    const move = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
-    const next = move && buttons[buttons.indexOf(event.target) + move];
-    if (!next) return;
+    const at = buttons.indexOf(event.target);
+    const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns };
+    const move = { ...moves, Home: -at, End: buttons.length - 1 - at }[event.key];
+    const next = move && buttons[at + move];
+    if (!next || event.altKey) return;
     event.preventDefault();
     next.focus();
     if (follows) next.click();

@@ -15,7 +15,6 @@ const VIEWS = [
   ["What if", whatIf],
 ];
 const EXAMPLE = "Raghav goes to school in Delhi";
-const GENERATED_TOKENS = 8;
 
 const element = (id) => document.getElementById(id);
 const state = { view: 0, words: true, lines: false, temperature: 1, off: [], subject: null };
@@ -83,14 +82,14 @@ function render() {
     for (const chip of document.querySelectorAll(".chips:not(.switches) [aria-pressed=true]")) {
       chip.parentNode.scrollTop = chip.offsetTop - chip.parentNode.clientHeight / 2;
     }
-    element(focused)?.focus({ preventScroll: true });
+    if (focused) (element(focused) ?? element(`view-${state.view}`)).focus({ preventScroll: true });
     later?.(current);
   });
 }
 
 function frame(summary) {
   const generates = summary.task === "generate";
-  const input = (generates || !live) && h("span", {}, summary.text);
+  const input = (generates || !live) && h("bdi.input", {}, summary.text);
   const output = summary.output && [
     !generates && h("span.soft", {}, " → "),
     h("span.output", { dir: "auto" }, summary.output),
@@ -110,7 +109,7 @@ function frame(summary) {
       title,
     ),
   );
-  roving(fill(element("tabs"), tabs));
+  fill(element("tabs"), roving(h("", { role: "tablist", "aria-label": "Views" }, tabs)));
   if (live) element("chat").parentNode.hidden = !summary.canChat;
 }
 
@@ -142,7 +141,7 @@ function header() {
 function form() {
   let opening = {};
   try {
-    opening = JSON.parse(decodeURIComponent(location.hash.slice(1)));
+    opening = { ...JSON.parse(decodeURIComponent(location.hash.slice(1))) };
   } catch {
     // an ordinary visit
   }
@@ -161,7 +160,7 @@ function form() {
   element("ask").onsubmit = (event) => {
     event.preventDefault();
     const { name, task } = data.models[element("model")?.selectedIndex ?? 0];
-    const options = task === "generate" ? { max_tokens: GENERATED_TOKENS, chat: chat.checked || null } : {};
+    const options = task === "generate" ? { max_tokens: data.generatedTokens, chat: chat.checked || null } : {};
     trace({ ...options, ...opening, model: name, text: text.value });
     opening = { prefix: opening.prefix, ...(opening.max_tokens && { max_tokens: opening.max_tokens }) };
   };

@@ -1,9 +1,11 @@
 // The first view: who reads whom, in every layer and head.
 
-import { card, choose, download, fill, fixed, h, headGrid, note, roving, word } from "explorer/dom.js";
+import { card, choose, download, fill, fixed, h, headGrid, note, range, roving, word } from "explorer/dom.js";
 import { paint } from "explorer/paint.js";
 import { live } from "explorer/source.js";
 import { heat, lines, linksOf, matrix } from "explorer/weights.js";
+
+const SCALE = range(101).map((step) => step / 100);
 
 export async function patterns(page) {
   const { summary, state, set } = page;
@@ -58,7 +60,7 @@ async function overview({ summary, state, set, ask }) {
 async function detail({ summary, state, set, ask, attempt }) {
   const pattern = summary.patterns[state.pattern];
   const at = [state.pattern, state.layer, state.head ?? pattern.heads, +state.words];
-  const { weights } = await ask("matrix", ...at);
+  const { weights, writes } = await ask("matrix", ...at);
   const [queries, keys] = [pattern.queries, pattern.keys].map((side) => {
     const passage = summary.passages[side];
     return state.words ? passage.words.map(([text]) => text) : passage.tokens;
@@ -70,7 +72,8 @@ async function detail({ summary, state, set, ask, attempt }) {
     { "aria-live": "polite" },
     h("span.soft", {}, "Each row reads the columns. Point at a cell."),
   );
-  const [drawn, text] = [lines(linksOf(shown), queries, keys), h("")];
+  const readers = writes.length > 0 ? writes.map((text) => text && `→ ${text.trimStart()}`) : queries;
+  const [drawn, text] = [lines(linksOf(shown), readers, keys), h("")];
   let shownRow;
   const onpoint = (row, column) => {
     const weight = weights.row(row)[column];
@@ -83,14 +86,13 @@ async function detail({ summary, state, set, ask, attempt }) {
     if (keys.length > 80) fill(text, heat(weights.row(row), keys, numbers));
   };
   const { both, width } = layOut(pattern, keys.length);
-  const writes = pattern.queries !== pattern.keys && [...queries.slice(1), summary.steps.at(-1).name.trim()];
   const grid = matrix(shown, queries, keys, { width, numbers, writes, onpoint });
   grid.onpointerleave = () => drawn.only((shownRow = undefined));
   const save = () => attempt(async () => download("attention.svg", (await ask("figure", ...at)).file, "image/svg+xml"));
   const legend = h(
     ".group.note",
     {},
-    numbers && ["0", h(".scale"), "1"],
+    numbers && ["0", h(".scale", {}, paint(SCALE, SCALE.length)), "1"],
     weights.values.some(Number.isNaN) && [h(".swatch.masked"), numbers ? "masked" : "out of reach"],
     live && h("button", { onclick: save, style: "margin-left:1rem" }, "Save figure"),
   );
@@ -105,7 +107,8 @@ async function detail({ summary, state, set, ask, attempt }) {
       choose("Draw", ["matrix", "lines"], +state.lines, (index) => set({ lines: index > 0 })),
     );
   const pictures = h(".columns", {}, (both || !state.lines) && cells, (both || state.lines) && drawn);
-  return card(title, note(pattern.note, writes && " The arrow shows what it then writes."), either, pictures, text);
+  const arrows = writes.length > 0 && " An arrow shows what that row is writing.";
+  return card(title, note(pattern.note, arrows), either, pictures, text);
 }
 
 function alignment({ source, target, links, layer }) {

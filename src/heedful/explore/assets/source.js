@@ -3,8 +3,9 @@
 export const data = JSON.parse(document.getElementById("data").textContent);
 export const live = !data.answers;
 
-const REMEMBERED = 96;
-const asked = new Map();
+// Rankings are small, many and slow, so other answers must not push them out.
+const RANKINGS = { asked: new Map(), room: 4096 };
+const OTHERS = { asked: new Map(), room: 48 };
 
 export class NotSaved extends Error {
   message = "This part is not in the saved page. Run “heedful explore” on the model to see it.";
@@ -47,10 +48,11 @@ async function fromPage(view, at) {
 export function ask(subject, off, view, ...at) {
   const body = JSON.stringify({ subject, off, at });
   const key = view + body;
+  const { asked, room } = ["heads", "words"].includes(view) ? RANKINGS : OTHERS;
   const answer = asked.get(key) ?? (live ? fromServer(view, body) : fromPage(view, at)).then(unpack);
   asked.delete(key);
   asked.set(key, answer);
-  if (asked.size > REMEMBERED) asked.delete(asked.keys().next().value);
+  if (asked.size > room) asked.delete(asked.keys().next().value);
   answer.catch(() => asked.delete(key));
   return answer;
 }

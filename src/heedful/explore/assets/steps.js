@@ -1,11 +1,9 @@
 // The third view: the model's choices, one at a time.
 
 import { choices, stepLabel } from "explorer/choices.js";
-import { card, choose, fill, h, note, word } from "explorer/dom.js";
-import { live } from "explorer/source.js";
+import { card, choose, fill, h, note, range, word } from "explorer/dom.js";
+import { data, live } from "explorer/source.js";
 import { heat } from "explorer/weights.js";
-
-const MORE_TOKENS = 8;
 
 export async function steps(page) {
   const { summary, state, set } = page;
@@ -31,12 +29,14 @@ export async function steps(page) {
   ];
 }
 
-function explanation({ given, beam, firstAnswer }, writes) {
+function explanation({ given, beam, sampledAt, firstAnswer, thresholds }, writes) {
+  if (thresholds.length) return "Each label is decided by itself: the text has all those that reach their thresholds.";
   if (!writes) return "An encoder makes all its choices in one pass, rather than one after another.";
   if (given !== null)
     return "Teacher forcing: each step is fed the reference so far, whatever the model would have chosen.";
   const search = beam > 1 ? ` A beam of ${beam} found this output, so a token need not be its step's likeliest.` : "";
-  return `Each step is fed the tokens before it.${firstAnswer ? " The dashed ones are the prompt." : ""}${search}`;
+  const sampled = sampledAt ? ` This output was sampled at T = ${sampledAt}.` : "";
+  return `Each step is fed the tokens before it.${firstAnswer ? " The dashed ones are the prompt." : ""}${search}${sampled}`;
 }
 
 async function chosen({ summary, state, ask, trace }, step, writes) {
@@ -44,7 +44,7 @@ async function chosen({ summary, state, ask, trace }, step, writes) {
   const before = summary.steps.slice(summary.firstAnswer, step).map((one) => one.chosen);
   const editable = live && writes && step >= summary.firstAnswer;
   const rewrite = (forced, more) => {
-    const limit = summary.task === "generate" ? { max_tokens: forced.length + MORE_TOKENS } : {};
+    const limit = summary.task === "generate" ? { max_tokens: forced.length + data.generatedTokens } : {};
     trace({ ...state.subject, output: null, temperature: null, seed: null, forced, ...limit, ...more }, { step });
   };
   const table = h("");
@@ -80,10 +80,12 @@ async function attention({ summary, state, ask }, step) {
   const { weights } = await ask("matrix", index, layer, head ?? pattern.heads, 0);
   const which = `${pattern.title}, layer ${layer}, ${head === null ? "mean of the heads" : `head ${head}`}. Choose another under Patterns.`;
   const { position } = summary.steps[step];
+  const mean = (_, key) => range(weights.shape[0]).reduce((sum, at) => sum + weights.row(at)[key], 0) / weights.shape[0];
+  const row = summary.averaged ? weights.row(position).map(mean) : weights.row(position);
   return card(
-    ["What ", word(summary.passages[side].tokens[position]), " reads"],
+    ["What ", summary.averaged ? "the average token" : word(summary.passages[side].tokens[position]), " reads"],
     note(pattern.heads * pattern.layers > 1 ? which : pattern.note),
-    heat(weights.row(position), summary.passages[pattern.keys].tokens, pattern.heads > 0),
+    heat(row, summary.passages[pattern.keys].tokens, pattern.heads > 0),
   );
 }
 

@@ -5,7 +5,7 @@ import { paint, shade, textOn } from "explorer/paint.js";
 
 const MOST_LINES = 600;
 
-// `width` is the room for the cells, in pixels, and `writes`, if given, is what each row goes on to write.
+// `width` is the room for the cells, in pixels, and `writes`, unless empty, is what each row goes on to write.
 // `onpoint(row, column)` hears the pointer and the arrow keys.
 export function matrix(weights, queries, keys, { width, numbers, writes, onpoint }) {
   const [rows, columns] = weights.shape;
@@ -48,10 +48,11 @@ export function matrix(weights, queries, keys, { width, numbers, writes, onpoint
       if (!move) return;
       event.preventDefault();
       point(now[0] + move[0], now[1] + move[1]);
+      cursor.firstChild.scrollIntoView({ block: "nearest", inline: "nearest" });
     },
   };
   const cells = h(".cells", properties, paint(weights.values, columns), written, cursor);
-  const right = labels(".queries.writes", writes || [], (text) => ["→ ", word(text)]);
+  const right = labels(".queries.writes", writes, (text) => text && ["→ ", word(text)]);
   return h(".matrix", { style: `--cell:${cell}px` }, h("span"), top, h("span"), left, cells, right);
 }
 

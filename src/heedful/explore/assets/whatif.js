@@ -5,7 +5,7 @@ import { bar, card, choose, fill, h, headGrid, note, percent, range, roving, sig
 import { shade } from "explorer/paint.js";
 import { live, NotSaved } from "explorer/source.js";
 
-const LISTED_HEADS = 8;
+const [LISTED_HEADS, LISTED_WORDS] = [8, 60];
 const ONE_POINT = 0.01; // no scale is finer, so a change too small to matter does not look large
 
 export async function whatIf(page) {
@@ -35,7 +35,7 @@ export async function whatIf(page) {
   });
   return [
     answer.length > 1 && card("", note("Choose the part of the answer to explain."), chips),
-    h(".columns", {}, heads.element, h(".grow", {}, compared, words.element, live && blocking(about))),
+    h(".columns.halves", {}, heads.element, h(".grow", {}, compared, words.element, live && blocking(about))),
   ];
 }
 
@@ -57,7 +57,7 @@ async function comparison({ state, original, step, askOriginal }) {
   const said = (title, text) => h("p", {}, h("span.soft", {}, title), h("span.output", { dir: "auto" }, text));
   const outcome =
     output === original.output
-      ? note("The answer stays the same.")
+      ? note(original.given === null ? "The answer stays the same." : "A reference is fed, so only its odds change.")
       : [said("Before: ", original.output), said("Now: ", output)];
   return card(
     "The prediction",
@@ -66,14 +66,14 @@ async function comparison({ state, original, step, askOriginal }) {
   );
 }
 
-// Results come a layer or a few words at a time, and each is drawn as it arrives.
+// Results come a few heads or words at a time, and each is drawn as it arrives.
 function gradually(status, questions, askOriginal, arrived) {
   return async (current) => {
     try {
       for (const [done, question] of questions.entries()) {
         if (!current()) return;
         fill(status, h("progress", { max: questions.length, value: done, "aria-label": "Measuring" }));
-        arrived((await askOriginal(...question)).chances, question);
+        arrived((await askOriginal(...question)).chances);
       }
       fill(status);
     } catch (error) {
@@ -105,11 +105,9 @@ function effects(ranked, chance) {
 const byEffect = (one, other) => Math.abs(other.change) - Math.abs(one.change);
 
 function rankHeads({ original, state, step, chance, name, toggle, askOriginal }) {
-  const [status, list, heads, questions] = [h(""), h("", { id: "head-ranking" }), [], []];
+  const [status, list, heads] = [h(""), h("", { id: "head-ranking" }), []];
   const attending = original.patterns.filter((pattern) => pattern.heads);
   const grids = attending.map((pattern) => {
-    const index = original.patterns.indexOf(pattern);
-    questions.push(...range(pattern.layers).map((layer) => ["heads", index, layer]));
     const cell = (layer, head) => {
       const number = heads.length;
       const label = `${attending.length > 1 ? `${pattern.title}: layer` : "Layer"} ${layer}, head ${head}`;
@@ -121,7 +119,7 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
         "aria-pressed": off,
         onclick: () => toggle(number),
       };
-      heads.push({ index, layer, head, label, off, button: h("button", properties, off && "off") });
+      heads.push({ label, off, button: h("button", properties, off && "off") });
       return heads[number].button;
     };
     const grid = headGrid(pattern, pattern.heads, pattern.heads > 6 ? 2.2 : 3, cell, ".heads.switches");
@@ -132,9 +130,10 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
       h(".scroll", {}, roving(grid, pattern.heads, false)),
     );
   });
-  const load = gradually(status, questions, askOriginal, (chances, [, index, layer]) => {
-    for (const one of heads)
-      if (one.index === index && one.layer === layer) one.change = chances.row(one.head)[step] - chance;
+  const questions = original.headPasses.map((at) => ["heads", ...at]);
+  let measured = 0;
+  const load = gradually(status, questions, askOriginal, (chances) => {
+    for (const row of range(chances.shape[0])) heads[measured++].change = chances.row(row)[step] - chance;
     const known = heads.filter(({ change }) => change !== undefined).sort(byEffect);
     const largest = Math.max(Math.abs(known[0].change), ONE_POINT);
     for (const { button, change, off, label } of known) {
@@ -155,21 +154,18 @@ function rankHeads({ original, state, step, chance, name, toggle, askOriginal })
 }
 
 function rankWords({ original, step, chance, name, askOriginal }) {
-  const [status, list, known, { removable, wordsAtOnce }] = [
-    h(""),
-    h(".ranking", { id: "word-ranking" }),
-    [],
-    original,
-  ];
-  const questions = range(Math.ceil(removable.length / wordsAtOnce)).map((batch) => ["words", batch * wordsAtOnce]);
-  const load = gradually(status, questions, askOriginal, (chances, [, first]) => {
-    known.push(
-      ...range(chances.shape[0]).map((at) => ({
-        label: word(removable[first + at][0]),
-        change: chances.row(at)[step] - chance,
-      })),
-    );
-    fill(list, effects(known.filter(({ change }) => !Number.isNaN(change)).sort(byEffect), chance));
+  const [status, list, known, { removable }] = [h(""), h(".ranking", { id: "word-ranking" }), [], original];
+  const texts = removable.map(([text]) => text);
+  const label = (at) => {
+    const repeated = texts.indexOf(texts[at]) !== texts.lastIndexOf(texts[at]);
+    return [word(texts[at]), repeated && h("small.soft", {}, at ? [" after ", word(texts[at - 1])] : " at the start")];
+  };
+  const questions = original.wordPasses.map((first) => ["words", first]);
+  const load = gradually(status, questions, askOriginal, (chances) => {
+    for (const row of range(chances.shape[0]))
+      known.push({ label: label(known.length), change: chances.row(row)[step] - chance });
+    const ranked = known.filter(({ change }) => !Number.isNaN(change)).sort(byEffect);
+    fill(list, effects(ranked.slice(0, LISTED_WORDS), chance));
   });
   const about = note(
     "The probability of ",
