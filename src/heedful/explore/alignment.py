@@ -32,7 +32,7 @@ def aligning_pattern(trace: "Trace") -> Pattern | None:
 
 
 def aligning_layer(pattern: Pattern) -> int:
-    """Where a model looks at what it is about to write. Earlier layers look back in some models, and ahead in others."""
+    """Where a model looks at what it is about to write. Early layers look back in some models, and ahead in others."""
     return pattern.layers // 2
 
 
