@@ -28,7 +28,7 @@ SENTENCES = {  # written for this check; the spellings are model-labelled
     "This is Malvika's car.": "मालविका",
     "Zubair was born in a village.": "जुबैर",
     "Kolbert wrote a letter to his father.": "कोलबर्ट",
-    "Why is Nandika crying?": "नंदिका",
+    "Why is Rupanshi crying?": "रूपांशी",
     "Gurleen wants to become a pilot.": "गुरलीन",
 }
 
