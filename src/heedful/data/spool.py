@@ -17,7 +17,7 @@ T = TypeVar("T")
 KEPT_BYTES = 48 << 20
 _BLOCK_BYTES = 64 << 10
 _OBJECT_BYTES = 60
-_BYTES_OF_ELEMENT = {str: 1, tuple: _OBJECT_BYTES, list: _OBJECT_BYTES}
+_BYTES_OF_ELEMENT: dict[type, int] = {str: 1, tuple: _OBJECT_BYTES, list: _OBJECT_BYTES}
 
 
 class _LikeList(Sequence[T]):
@@ -53,7 +53,8 @@ class Spool(_LikeList[T]):
     def append(self, item: T) -> None:
         self._open.append(item)
         size = self._open_bytes + _OBJECT_BYTES
-        for part in _parts(item.__class__)(item):
+        kind: type = type(item)
+        for part in _parts(kind)(item):
             size += _OBJECT_BYTES + (each * len(part) if (each := _BYTES_OF_ELEMENT.get(type(part))) else 0)
         self._open_bytes = size
         if size > _BLOCK_BYTES:
@@ -124,6 +125,11 @@ def _pickled(items: list[Any]) -> bytes:
     """A frozen record is made from its fields several times faster than it restores its own state."""
     pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
     records = [kind for kind in set(map(type, items)) if is_dataclass(kind)]
-    pickler.dispatch_table = dict.fromkeys(records, lambda item: (type(item), _parts(type(item))(item)))
+    pickler.dispatch_table = dict.fromkeys(records, _as_fields)
     pickler.dump(items)
     return stream.getvalue()
+
+
+def _as_fields(record: object) -> tuple[type, tuple[Any, ...]]:
+    kind: type = type(record)
+    return kind, _parts(kind)(record)

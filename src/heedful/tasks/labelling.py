@@ -25,7 +25,8 @@ class Scored(NamedTuple):
 
     @property
     def loss(self) -> float:
-        return float(label_loss(*map(torch.from_numpy, self))) if len(self.targets) else 0.0
+        scores, targets = map(torch.from_numpy, self)
+        return float(label_loss(scores, targets)) if len(targets) else 0.0
 
 
 def chances(checkpoint: Checkpoint, scores: Floats) -> NDArray[np.float64]:

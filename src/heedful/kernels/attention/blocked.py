@@ -77,9 +77,9 @@ def attend_in_tiles(
                 inverses[row] = exponentiate(scores + row * stride, seen, reach, bias_at(top + row), form.scale)
             if paired:
                 for row in loop(0, rows):
-                    for key in loop(0, reach, 2 * LANES):  # past the last weight, it reads what is never multiplied
+                    for at in loop(0, reach, 2 * LANES):  # past the last weight, it reads what is never multiplied
                         weights = scores + row * stride
-                        weights.store(key // 2, _halved(weights.load(key), weights.load(key + LANES)))
+                        weights.store(at // 2, _halved(weights.load(at), weights.load(at + LANES)))
             multiply(
                 rows,
                 width,
