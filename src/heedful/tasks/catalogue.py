@@ -18,6 +18,7 @@ from heedful.tasks.tag import metrics as tag_metrics
 from heedful.tasks.tag.gold import tag_labels
 from heedful.tasks.tag.objective import TagObjective
 from heedful.tasks.translate import metrics as translate_metrics
+from heedful.tasks.translate.name_swapping import with_names_swapped
 from heedful.tasks.translate.objective import TranslateObjective
 from heedful.text.tags import OUTSIDE
 
@@ -55,6 +56,7 @@ class Task:
     outside_labels: tuple[str, ...] = ()  # those that mean that there is nothing to find
     match_labels: Callable[[set[str], Sequence[str]], dict[str, str]] = lambda names, labels: {}  # to a model's own
     targets: Callable[[Examples], Sequence[str]] = lambda examples: []  # texts to write, other than the inputs
+    made_up: Callable[[Examples], Examples] = lambda examples: []  # more examples, for a network new to the task
     writes: bool = False
     decoding: Decoding = field(default_factory=Decoding)
 
@@ -114,6 +116,7 @@ TASKS = {
             "chrf++",
             Habits((3, 2), 2, 8, 60, 0.03, 3000, 2.0, label_smoothing=0.1),
             targets=lambda pairs: Mapped(attrgetter("target"), pairs),
+            made_up=with_names_swapped,
             writes=True,
             decoding=Decoding(beam=4, beam_margin=1.5),
         ),

@@ -31,6 +31,7 @@ class Objective(Protocol):
 
     sizes: Integers  # `[rows, sides]`: each row's tokens on each side, so that like rows can share a batch
     counts: Integers  # for each row, how many terms it adds to the mean loss
+    corpora: Integers | None  # for each row, the number of its corpus, if corpora are weighed against each other
     left_out: dict[str, int]  # examples that cannot be used, counted by reason
 
     def loss(self, network: Network, rows: Integers) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,13 @@ import torch
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.split import input_text
+from heedful.data.spool import Spool
 from heedful.errors import HeedfulError
 from heedful.kernels.memory import release_freed_memory
 from heedful.networks.building import count_parameters
 from heedful.tasks.catalogue import Examples, Task
 from heedful.tasks.classify.metrics import separated
 from heedful.tasks.objective import Objective
-from heedful.tasks.translate.objective import TranslateObjective
 from heedful.training.batches import Batches
 from heedful.training.beginning import begin
 from heedful.training.budget import Budget, duration
@@ -76,7 +77,7 @@ class Run:
         if not can_rank_models(self.task, valid, start.checkpoint.labels, self.progress):
             start = replace(start, recipe=replace(start.recipe, validations=1))
         objectives = (
-            self._objective(start, self.train, "training", int(_MOST_LEFT_OUT * len(self.train))),
+            self._objective(start, self._enriched(start), "training", int(_MOST_LEFT_OUT * len(self.train))),
             self._objective(start, valid, "validation", len(valid) - 1),
         )
         batches = self._batches(start, objectives[0], work)
@@ -123,10 +124,15 @@ class Run:
         speed = planned or self.team.leaders(lambda: nominal_speed(self.dtype, self.device)) * self.team.size**0.75
         return Workload(sum(sides) // max(sum(map(bool, sides)), 1), self.budget, speed)
 
+    def _enriched(self, start: Start) -> Examples:
+        if start.able or not (made := self.task.made_up(self.train)):
+            return self.train
+        self.progress.note(f"Added {len(made):,} copies of short examples with other names in them, to teach spelling.")
+        return Spool(chain(self.train, made))
+
     def _batches(self, start: Start, objective: Objective, work: Workload) -> Batches:
-        size, tokens, mixed = start.recipe.batch_tokens, objective.sizes.sum() / objective.sizes.shape[1], None
-        if isinstance(objective, TranslateObjective):
-            mixed = visits(objective.corpora, objective.sizes, work.tokens_read(start.cost, size, tokens) / tokens)
+        size, tokens = start.recipe.batch_tokens, objective.sizes.sum() / objective.sizes.shape[1]
+        mixed = visits(objective.corpora, objective.sizes, work.tokens_read(start.cost, size, tokens) / tokens)
         if mixed is not None:
             self.progress.note("The files differ in size, so the smaller ones are read more often.")
         return Batches(objective.sizes, size, self.seed, mixed)

@@ -16,10 +16,9 @@ from heedful.tasks.catalogue import Examples, Task
 from heedful.text.tokenizer import Tokenizer
 from heedful.text.vocabulary import CLS, END, START, train_tokenizer
 from heedful.training.settings import Recipe, Texts, of_section
-from heedful.training.sizing import Workload, scratch_settings
+from heedful.training.sizing import LONGEST_CONTEXT, SHORTEST_CONTEXT, Workload, scratch_settings
 from heedful.training.start import Start
 
-_SHORTEST_CONTEXT, _LONGEST_CONTEXT = 64, 256
 _MOST_PARAMETERS = 2_000_000_000
 _SAMPLE_CHARACTERS, _PASSAGE = 6_000_000, 2000
 
@@ -86,6 +85,6 @@ def _tokenizers(inputs: list[str], targets: list[str], texts: Texts) -> tuple[To
 
 def _context_for(tokenizer: Tokenizer, texts: Iterable[str]) -> int:
     """Room for the longest examples and little more, since a network is poor at lengths that it never saw."""
-    longest = heapq.nlargest(200, (text[: 16 * _LONGEST_CONTEXT] for text in texts), key=len)
+    longest = heapq.nlargest(200, (text[: 16 * LONGEST_CONTEXT] for text in texts), key=len)
     tokens = max(map(len, tokenizer.encode(longest)), default=0)
-    return min(max((tokens * 5 // 4 // 32 + 1) * 32, _SHORTEST_CONTEXT), _LONGEST_CONTEXT)
+    return min(max((tokens * 5 // 4 // 32 + 1) * 32, SHORTEST_CONTEXT), LONGEST_CONTEXT)

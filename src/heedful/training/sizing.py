@@ -13,7 +13,8 @@ _OVERHEAD = 400_000  # what a token costs outside the matrix products, counted a
 _REFERENCE_SPEED = 1e11  # two cores with bfloat16; with no budget, every machine gets the same plan
 _FEWEST_STEPS, _TEXT_STEPS, _GOOD_STEPS = 300, 700, 1200
 _LEAST_WINDOWS = 32  # of running text in a batch: fewer and longer ones teach less
-_SMALLEST_BATCH, _SHORTEST_CONTEXT = 256, 64
+_SMALLEST_BATCH = 256
+SHORTEST_CONTEXT, LONGEST_CONTEXT = 64, 256
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def scratch_settings(
     gentleness = min(128 / width, 1) ** 0.5 * min(_GOOD_STEPS * batch / read, 1) ** 0.25  # for wide or long runs
     recipe = {
         "batch_tokens": batch,
-        "context": _clip(round(batch / _LEAST_WINDOWS / 32) * 32, _SHORTEST_CONTEXT, 128) * (1 + (width >= 256)),
+        "context": _clip(round(batch / _LEAST_WINDOWS / 32) * 32, SHORTEST_CONTEXT, 128) * (1 + (width >= 256)),
         "dropout": round(min(max(0.06 * (math.log2(passes) - 1.5), habits.least_dropout), 0.3), 2),
         "learning_rate": round(habits.learning_rate * gentleness, 5),
         "weight_decay": round(0.1 * max(passes / 16, 1), 2),
@@ -96,7 +97,7 @@ def _sized(habits: Habits, work: Workload, width: int) -> dict[str, Any]:
         "encoder_layers": encoder_layers,
         "decoder_layers": decoder_layers,
         "vocabulary": max(round(vocabulary / 64) * 64, 512),
-        "context": _SHORTEST_CONTEXT,
+        "context": SHORTEST_CONTEXT,
         "dropout": 0.0,
     }
 

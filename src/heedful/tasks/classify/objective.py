@@ -30,6 +30,8 @@ class ClassifyObjective:
     A text too long for one batch becomes several rows. A label that the model lacks is a miss, and has no loss.
     """
 
+    corpora: Integers | None = None
+
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Labelled], smoothing: float = 0.0) -> None:
         self.checkpoint, self.examples, self.smoothing = checkpoint, examples, smoothing
         self.windows = read_texts(checkpoint, (example.text for example in self._usable()))

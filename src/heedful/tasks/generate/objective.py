@@ -27,6 +27,8 @@ _PROMPT_CHARACTERS = 24
 class GenerateObjective:
     """The documents are joined into one ring of tokens, and a row is a window on it that shifts at each visit."""
 
+    corpora: Integers | None = None
+
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Document], smoothing: float) -> None:
         config = checkpoint.network.config
         self.checkpoint, self.smoothing = checkpoint, smoothing

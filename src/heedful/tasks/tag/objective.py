@@ -30,6 +30,8 @@ _WORDLESS = "it has no words that the model can read"
 class TagObjective:
     """A row is a sentence, or a window of a long one. A word's first piece carries its label, in one row only."""
 
+    corpora: Integers | None = None
+
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Tagged], smoothing: float = 0.0) -> None:
         self.checkpoint, self.examples, self.smoothing = checkpoint, examples, smoothing
         self.left_out: dict[str, int] = {}

@@ -32,7 +32,7 @@ class TranslateObjective:
         self.left_out = {reason: len(read) - len(self.kept)} if len(self.kept) < len(read) else {}
         self.sizes = np.stack([written, read], 1)[self.kept] + 1
         self.counts = self.sizes[:, 0]
-        self.corpora = np.fromiter((pair.corpus for pair in examples), np.int64)[self.kept]
+        self.corpora: Integers | None = np.fromiter((pair.corpus for pair in examples), np.int64)[self.kept]
         self.shown = examples[int(np.abs(read - _SAMPLE_TOKENS).argmin())].source
 
     def loss(self, network: Network, rows: Integers) -> torch.Tensor:

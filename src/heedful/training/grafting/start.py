@@ -24,7 +24,7 @@ from heedful.training.finetuning import check_vocabulary
 from heedful.training.grafting.features import borrowed_meanings, token_features
 from heedful.training.grafting.scaffold import DerivedEmbedding, FrozenBase, finished
 from heedful.training.settings import Recipe, of_section
-from heedful.training.sizing import Workload, scratch_settings
+from heedful.training.sizing import LONGEST_CONTEXT, Workload, scratch_settings
 from heedful.training.start import Start
 
 _SAMPLE_PAIRS, _MEASURED_SENTENCES = 30_000, 200
@@ -34,7 +34,6 @@ _BASE_TIME = 0.2  # the most of a time budget for one pass of those layers over 
 _INT8_GAIN = 7  # such a pass, against a training step of as many parameters
 _COMMON = 3  # occurrences in the sample, for a source token to get a vector of its own
 _OWN_RATE = 0.3  # of those vectors
-_LONGEST_CONTEXT = 256
 _FIXED = {"target_vocabulary", "tied_head", "prefix", "source_width"}
 
 
@@ -65,7 +64,7 @@ def from_encoder(
     tokenizer, kept = narrow(base.tokenizer, sources)
     target_tokenizer = train_tokenizer(targets, settings["vocabulary"])
     settings["vocabulary"] = target_tokenizer.size
-    settings["context"] = chosen.get("context", min(_LONGEST_CONTEXT, longest))
+    settings["context"] = chosen.get("context", min(LONGEST_CONTEXT, longest))
 
     lower = _lower_layers(encoder, kept, work)
     before, after = (tuple(map(kept.index, tokens)) for tokens in (encoder.config.before, encoder.config.after))
