@@ -34,7 +34,7 @@ from heedful.training.team import Team
 from heedful.training.validation import affordable, can_rank_models
 
 _MOST_LEFT_OUT = 0.2
-_CLOSING_SECONDS = 0.35  # for Python to exit
+_CLOSING_SECONDS, _SPARE_SHARE = 0.7, 0.004  # for Python to exit; of the budget, for a last validation that runs long
 _SAVED_BYTES_PER_SECOND = 4e8
 _LEAST_SECONDS = 1.0
 
@@ -198,7 +198,7 @@ class Run:
     def _deadline(self, reserve: float, ending: Ending, work: Workload) -> float | None:
         if self.budget.seconds is None:
             return None
-        end = self.started + self.budget.seconds
+        end = self.started + (1 - _SPARE_SHARE) * self.budget.seconds
         deadline = end - reserve - ending.reserve(work, end - clock()) - _CLOSING_SECONDS
         soonest = clock() + _LEAST_SECONDS
         if deadline < soonest:

@@ -24,7 +24,7 @@ Spellings = tuple[str, str]  # in Latin letters, and in the other script
 
 
 def with_names_swapped(pairs: Sequence[Pair]) -> list[Pair]:
-    """Short pairs with other names of the corpus in the place of theirs. None, unless just one side is in Latin letters."""
+    """Short pairs, with other names from the corpus. There are none unless just one side is in Latin letters."""
     glance = pairs[:: len(pairs) // 200 + 1]
     source_other, target_other = (
         sum(bool(_OTHER_SCRIPT.search(getattr(pair, side))) for pair in glance) > len(glance) / 2
