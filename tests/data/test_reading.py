@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -92,7 +93,7 @@ def test_a_damaged_byte_does_not_turn_utf8_into_a_code_page(file, line, count):
     ("text", "encoding"),
     [
         ("Where is my card?\n" * 20_000 + "It’s a £5 fee at the café.\n", "cp1252"),
-        ("Win a £1000 prize now\nCall to claim £500\n", "cp1252"),
+        ("Ich möchte meine Karte für größere Beträge nutzen.\n", "mac-roman"),
         ("I said “très”… to them\n", "cp1252"),
         ("Я не могу войти в приложение.\n", "cp1251"),
         ("لا أستطيع تسجيل الدخول إلى التطبيق\n", "cp1256"),
@@ -106,9 +107,19 @@ def test_code_pages(file, text, encoding):
     assert (dataset.examples, bool(dataset.notes)) == ([Document(text)], encoding != "ascii")
 
 
-def test_a_stray_byte_is_shown_as_it_was_read(file):
-    [note] = read("generate", file("a.txt", b"My card\nis la\xffte\n")).notes
-    assert note.endswith("line 2 then has 'laÿte'")
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+@pytest.mark.parametrize("word", ["café", "naïve", "crème", "très", "Señor", "Peña", "Zürich", "£5", "20°", "it’s"])
+def test_a_lone_word_in_a_code_page_is_read_rightly_or_not_at_all(file, word, encoding):
+    text = f"My card is late.\nI asked about the {word} and nobody answered.\n"
+    try:
+        assert read("generate", file("a.txt", text, encoding)).examples == [Document(text)]
+    except HeedfulError as error:
+        assert re.search(r"line 2: not UTF-8, and could be .* or .* Save the file as UTF-8", str(error))
+
+
+def test_a_stray_byte_is_shown_both_ways(file):
+    with pytest.raises(HeedfulError, match=r"line 2: .* 'laÿte' \(cp1252\) or 'laˇte' \(mac-roman\)"):
+        read("generate", file("a.txt", b"My card\nis la\xffte\n"))
 
 
 @pytest.mark.parametrize("gap", [0, 100, 100_000])

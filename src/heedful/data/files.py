@@ -25,11 +25,11 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
-    "gb18030",
+    *("gb18030", "mac-roman"),
 )
 _FOREIGN_WORD = re.compile(rb"\w{0,20}+[\x80-\xff][\w\x80-\xff]{0,19}")
-_LEAST_CONFIDENCE = 0.002
-_WESTERN_ODDS = 2  # on a few signs in English, chardet is as ready to read £ as Ł, and è as č
+# How many times as sure chardet must be of one reading as of any other. Most files that are not UTF-8 are cp1252.
+_CLEAR_LEAD, _WESTERN_LEAD = 1.5, 1.1
 
 
 def format_suffix(name: str | Path) -> str:
@@ -91,7 +91,7 @@ def text_blocks(path: Path | None, notes: list[str]) -> Iterator[str]:
     try:
         for block in byte_blocks(path) if path else _typed_blocks():
             if decoder is None and (not block.isascii() or b"\0" in block):
-                encoding = _encoding(name, block)
+                encoding = _encoding(name, line, block)
                 decoder = codecs.getincrementaldecoder(encoding)()
                 if not encoding.startswith("utf") and (word := _FOREIGN_WORD.search(block)):
                     first_foreign = line + block.count(b"\n", 0, word.start())
@@ -164,20 +164,28 @@ def opened(path: Path) -> Iterator[BufferedReader]:
         raise HeedfulError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def _encoding(name: str, block: bytes) -> str:
+def _encoding(name: str, line: int, block: bytes) -> str:
+    """chardet's answer for a block that starts at `line`, unless it finds another reading nearly as likely."""
     if b"\0" not in block and _is_meant_as_utf8(block):
         return "utf-8-sig"
     # Lines of plain ASCII say nothing about a code page, and would use up what chardet examines.
-    evidence = block if b"\0" in block else b"\n".join(line for line in block.split(b"\n") if not line.isascii())
-    guesses = chardet.detect_all(
+    evidence = block if b"\0" in block else b"\n".join(row for row in block.splitlines() if not row.isascii())
+    best, *others = chardet.detect_all(
         evidence, ignore_threshold=True, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
     )
-    found = max(
-        guesses, key=lambda guess: guess["confidence"] * (_WESTERN_ODDS if guess["encoding"] == "cp1252" else 1)
-    )
-    if found["encoding"] is None:
+    if (encoding := best["encoding"]) is None:
         raise HeedfulError(f"{name} is not a text file, nor named as a workbook or a Parquet file.")
-    return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "utf-8-sig"
+    lead = _WESTERN_LEAD if encoding == "cp1252" else _CLEAR_LEAD
+    rivals = [other["encoding"] for other in others if other["confidence"] * lead >= best["confidence"]]
+    for rival in filter(None, rivals):
+        for word in _FOREIGN_WORD.finditer(block):
+            if (one := word[0].decode(encoding, "replace")) != (other := word[0].decode(rival, "replace")):
+                line += block.count(b"\n", 0, word.start())
+                raise HeedfulError(
+                    f"{name}, line {line}: not UTF-8, and could be {one!r} ({encoding}) or {other!r} ({rival}). "
+                    'Save the file as UTF-8; Excel calls that "CSV UTF-8".'
+                )
+    return encoding
 
 
 def _is_meant_as_utf8(block: bytes) -> bool:
