@@ -103,7 +103,7 @@ def test_parquet_classes_get_their_names(tmp_path, monkeypatch):
     assert (dataset.examples, dataset.problems[0].line) == ([Labelled("a", "good"), Labelled("b", "bad")], 3)
     assert read("tag", path).examples == [Tagged(("Goa",), ("B-LOC",))] * 3
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(HeedfulError, match=r"heedful\[parquet\]"):
+    with pytest.raises(HeedfulError, match="pip install pyarrow"):
         read("classify", path)
 
 

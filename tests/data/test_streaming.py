@@ -4,8 +4,9 @@ import threading
 import pytest
 
 from heedful.data import files
+from heedful.data.chunks import chunks, live_chunks
 from heedful.data.files import stream_lines
-from heedful.data.inputs import Item, chunks, live_chunks
+from heedful.data.inputs import Item
 from heedful.data.output import whole_file
 from heedful.errors import HeedfulError
 

@@ -79,7 +79,7 @@ def train(
     set_threads(team.threads if threads is None else threads)
 
     columns = Columns(text, label, source, target)
-    pair = language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages))
+    pair = language_pair(languages)
     examples = reported(read(task, data, columns, pair), "training", progress)
     pair = pair or examples.languages
     training: Examples

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from heedful.data.table import Cell
+from heedful.data.cells import Cell
 
 
 @dataclass(frozen=True, slots=True)

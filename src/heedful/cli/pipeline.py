@@ -19,10 +19,11 @@ from heedful.data.annotated import (
     json_writer,
     row_writer,
 )
+from heedful.data.chunks import chunks, live_chunks
 from heedful.data.delimited import Dialect
 from heedful.data.files import format_suffix
 from heedful.data.formats import JSON_SUFFIXES
-from heedful.data.inputs import Inputs, Item, chunks, live_chunks, open_inputs
+from heedful.data.inputs import Inputs, Item, open_inputs
 from heedful.data.output import check_not_input, whole_file, whole_folder
 from heedful.data.parquet import extended_parquet, is_parquet
 from heedful.data.table import Table

@@ -89,8 +89,7 @@ def compare(
     if data is None:
         material = built_in_material(task, lengths)
     else:
-        pair = language_pair(languages if languages is None or isinstance(languages, str) else ",".join(languages))
-        material = read_material(task, data, valid, test, columns, pair, progress)
+        material = read_material(task, data, valid, test, columns, language_pair(languages), progress)
     conditions: dict[str, Any] = {"task": task, "budget": budget, "settings": settings, "beam": beam}
     conditions |= {"precision": precision, "device": str(place), "threads": threads}
     folder = Folder(Path(output).expanduser(), conditions | {"data": material.digest()}, overwrite)

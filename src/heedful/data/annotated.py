@@ -11,11 +11,11 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TextIO
 
+from heedful.data.cells import Cell, cell_of
 from heedful.data.delimited import Dialect, join_row
 from heedful.data.files import format_suffix
 from heedful.data.formats import JSON_SUFFIXES
 from heedful.data.output import whole_file
-from heedful.data.table import Cell, cell_of
 from heedful.errors import HeedfulError
 
 Write = Callable[[Sequence[Any]], object]

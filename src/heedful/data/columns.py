@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from heedful.data import names
-from heedful.data.delimited import Row
+from heedful.data.cells import Row, column_values, is_number
 from heedful.data.examples import Columns
-from heedful.data.header import is_number
 from heedful.data.languages import Languages
 from heedful.data.table import Table
 from heedful.errors import HeedfulError
@@ -86,7 +85,7 @@ def choose_columns(
 def _flag_columns(header: list[str], rows: list[Row]) -> list[int]:
     """Two or more columns of yes and no, if no other column could be the label."""
     values = {
-        column: [cell.casefold() for _, cells in rows if column < len(cells) and (cell := cells[column].strip())]
+        column: [cell.casefold() for cell in column_values(rows, column)]
         for column, title in enumerate(header)
         if title.strip() and not names.is_bookkeeping(title)
     }
@@ -126,7 +125,7 @@ def _choose_by_name(
 
 
 def _profile(rows: list[Row], column: int) -> _Profile:
-    values = [value for _, cells in rows if column < len(cells) and (value := cells[column].strip())]
+    values = column_values(rows, column)
     distinct = set(values)
     length = sum(map(len, values)) / max(len(values), 1)
     return _Profile(len(values), len(distinct), length, all(map(is_number, distinct)))

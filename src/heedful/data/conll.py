@@ -6,9 +6,8 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import chain, pairwise
 
 from heedful.data import names
-from heedful.data.delimited import Row
+from heedful.data.cells import Row, is_number
 from heedful.data.examples import Columns, Dataset, Tagged
-from heedful.data.header import is_number
 from heedful.data.table import Table, check_width, take_sample
 from heedful.errors import HeedfulError
 from heedful.text.tags import OUTSIDE, split_tag, to_iob2

@@ -6,18 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from heedful.data.cells import Row, is_blank
 from heedful.data.spool import Spool
 
-Row = tuple[int, list[str]]  # the line that it starts on, and its cells
-
 MAX_LINES_IN_ROW = 10_000
-_DELIMITERS = (
-    "\t",
-    " ||| ",
-    ";",
-    ",",
-    "|",
-)  # on a tie the earlier wins: prose holds commas far more often than semicolons
+# On a tie the earlier wins: prose holds commas far more often than semicolons.
+_DELIMITERS = ("\t", " ||| ", ";", ",", "|")
 _SNIFFED_LINES, _JUDGED_LINES = 200, 2000
 _QUOTED_TSV_CELL = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
 _BARE_QUOTE = re.compile(r'[^\t"]"[^\t"]')  # inside a cell and not doubled
@@ -133,7 +127,7 @@ def _quoted_cells(text: str, cell: re.Pattern[str], delimiter: str, further: Ite
 
 def _regularity(lines: Sequence[str], dialect: Dialect) -> float:
     """The share of rows that have the commonest width above one; 0 if the mark looks like prose in a single column."""
-    widths = Counter(len(cells) for _, cells in split_rows(lines, dialect) if "".join(cells).strip())
+    widths = Counter(len(cells) for _, cells in split_rows(lines, dialect) if not is_blank(cells))
     commonest = max((count for width, count in widths.items() if width > 1), default=0)
     return commonest / widths.total() if commonest > widths[1] else 0.0
 

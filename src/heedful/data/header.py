@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import astuple
 
 from heedful.data import names
-from heedful.data.delimited import Row
+from heedful.data.cells import Row, column_values, is_number
 from heedful.data.examples import Columns
 
 _HEADER_SEARCH_ROWS = 20
@@ -35,37 +35,33 @@ def _typed_names(columns: Columns) -> list[str]:
     return [part for choice in choices if isinstance(choice, str) for part in choice.split(",")]
 
 
-def _below(rows: list[Row], row: Row) -> list[list[str]]:
+def _below(rows: list[Row], row: Row) -> list[Row]:
     """The later rows, less copies of this one: files joined with `cat` repeat their header."""
-    return [cells for line, cells in rows if line > row[0] and cells != row[1]]
+    return [(line, cells) for line, cells in rows if line > row[0] and cells != row[1]]
 
 
 def _filled(cell: str) -> bool:
     return bool(cell.strip())
 
 
-def _column(rows: list[list[str]], column: int) -> list[str]:
-    return [cells[column].strip() for cells in rows if column < len(cells) and cells[column].strip()]
-
-
-def _usual_names(cells: list[str], below: list[list[str]]) -> int:
+def _usual_names(cells: list[str], below: list[Row]) -> int:
     """How many cells read as column names. One that recurs in its column is data, such as the label `question`."""
     found = set()
     for column, cell in enumerate(cells):
         roles = ("text", "label", "source", "target")
         usual = names.is_usual(cell) or any(names.rank(cell, role) is not None for role in roles)
         name = names.header_language(cell) or (usual and names.plain_name(cell))
-        if name and cell.strip() not in _column(below, column):
+        if name and cell.strip() not in column_values(below, column):
             found.add(name)
     return len(found)
 
 
-def _unlike_rows_below(cells: list[str], below: list[list[str]]) -> bool:
+def _unlike_rows_below(cells: list[str], below: list[Row]) -> bool:
     """Whether a first row is a header, though its names are not all usual ones.
 
     One weak sign is too little: `Title` may be a text to translate, and a label may occur only once.
     """
-    columns = [(cell.strip(), _column(below, column)) for column, cell in enumerate(cells) if _filled(cell)]
+    columns = [(cell.strip(), column_values(below, column)) for column, cell in enumerate(cells) if _filled(cell)]
     for cell, values in columns:
         if cell in values or is_number(cell) or len(cell.split()) > 3 or cell.endswith((".", "?", "!")):
             return False
@@ -102,7 +98,3 @@ def _is_shorter(cell: str, values: list[str]) -> bool:
 def _reads_as_names(cells: list[str]) -> bool:
     """`Beschwerde`, `Assigned Unit` and `customer complaint` do; `Thanks a lot` does not."""
     return any(map(names.has_header_word, cells)) or all(len(cell.split()) < 2 or cell.istitle() for cell in cells)
-
-
-def is_number(cell: str) -> bool:
-    return cell.strip().lstrip("+-").replace(".", "", 1).isdecimal()

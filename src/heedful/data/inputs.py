@@ -1,35 +1,21 @@
 """Texts to predict on, streamed from lines, from a column of a table or from the files of a folder."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from queue import Empty, Queue
-from threading import Thread
 from typing import Any
 
 from heedful.data import names
+from heedful.data.cells import cell_of, is_blank, text_of
 from heedful.data.delimited import Dialect
 from heedful.data.documents import shown_name
 from heedful.data.examples import Columns, Problem
 from heedful.data.files import files_below, read_text, stream_lines
 from heedful.data.formats import Lines, is_table, open_data
 from heedful.data.records import Records
-from heedful.data.table import (
-    Table,
-    cell_of,
-    check_width,
-    delimited_table,
-    flatten,
-    record_size,
-    records_table,
-    take_sample,
-    text_of,
-)
+from heedful.data.table import Table, check_width, delimited_table, flatten, record_size, records_table, take_sample
 from heedful.errors import HeedfulError
-
-_CHUNK_CHARACTERS = 1 << 20
-_PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,50 +50,6 @@ def open_inputs(path: Path | None, choice: str | int | None, notes: list[str]) -
     return Inputs(_row_items(table, _text_column(table, choice)), table)
 
 
-def chunks(items: Iterable[Item | None], size: int) -> Iterator[list[Item]]:
-    """Lists of at most `size` items, and fewer where the texts are long. None ends a list early."""
-    chunk: list[Item] = []
-    characters = 0
-    for item in items:
-        if item is not None:
-            chunk.append(item)
-            characters += len(item.text)
-        if chunk and (item is None or len(chunk) == size or characters >= _CHUNK_CHARACTERS):
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
-
-
-def live_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Like `chunks`, but a list also ends when the input pauses, so that a person or a program gets each answer."""
-    queue: Queue[Item | BaseException | None] = Queue(size)
-
-    def fill() -> None:
-        try:
-            for item in items:
-                queue.put(item)
-            queue.put(None)
-        except BaseException as error:
-            queue.put(error)
-
-    def drain() -> Iterator[Item | None]:
-        while True:
-            try:
-                found = queue.get(timeout=_PAUSE_SECONDS)
-            except Empty:
-                yield None
-                found = queue.get()
-            if isinstance(found, BaseException):
-                raise found
-            if found is None:
-                return
-            yield found
-
-    Thread(target=fill, daemon=True).start()
-    return chunks(drain(), size)
-
-
 def _started(items: Iterator[Item], if_empty: str) -> Iterator[Item]:
     if not (first := list(islice(items, 1))):
         raise HeedfulError(if_empty)
@@ -133,7 +75,7 @@ def _text_column(table: Table, choice: str | int | None) -> int:
 
 def _row_items(table: Table, column: int) -> Iterator[Item]:
     for line, cells in table.rows:
-        if any(map(str.strip, cells[table.width :])):
+        if not is_blank(cells[table.width :]):
             raise HeedfulError(
                 f"{table.name}, line {line}: has {len(cells)} cells where the table has {table.width}. "
                 "Quote a cell that holds the separator, or give one text a line in a .txt file."

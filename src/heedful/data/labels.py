@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
+from heedful.data.cells import Cell, cell_of
 from heedful.data.examples import Dataset, Labelled
 from heedful.data.records import list_in
 from heedful.data.spool import Spool
-from heedful.data.table import Cell, cell_of
 
 Marked = tuple[int, str, str | tuple[str, ...]]  # a line, its text, and a cell or a list of labels
 

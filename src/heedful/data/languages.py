@@ -1,6 +1,7 @@
 """Languages as people name them in headers and file suffixes."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from heedful.errors import HeedfulError
@@ -54,11 +55,12 @@ def language_suffix(path: Path) -> tuple[Path, str] | None:
     return None
 
 
-def language_pair(text: str | None) -> tuple[str, str] | None:
-    """The value of --languages, such as `en,hi`."""
-    if text is None:
+def language_pair(given: str | Sequence[str] | None) -> Languages:
+    """The value of --languages, such as `en,hi`, or a source and a target."""
+    if given is None:
         return None
-    source, _, target = (part.strip() for part in text.partition(","))
-    if not source or not target or "," in target:
-        raise HeedfulError(f"--languages takes the source and the target, as in en,hi; not {text!r}.")
-    return language_code(source) or source, language_code(target) or target
+    parts = [part.strip() for part in (given.split(",") if isinstance(given, str) else given)]
+    if len(parts) != 2 or not all(parts):
+        raise HeedfulError(f"--languages takes the source and the target, as in en,hi; not {given!r}.")
+    source, target = (language_code(part) or part for part in parts)
+    return source, target

@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from heedful.data.cells import Cell
 from heedful.data.files import check_expansion, format_suffix, opened
-from heedful.data.table import Cell, record_size
+from heedful.data.table import record_size
 from heedful.errors import HeedfulError
 
 _BATCH_ROWS, _WRITTEN_ROWS, _ROW_BYTES = 256, 16_384, 16
@@ -23,7 +24,7 @@ def parquet_records(path: Path) -> Iterator[tuple[int, Any]]:
         import pyarrow as arrow
         from pyarrow.parquet import ParquetFile
     except ImportError:
-        raise HeedfulError(f"{path}: reading Parquet needs `pip install 'heedful[parquet]'`.") from None
+        raise HeedfulError(f"{path}: reading Parquet needs `pip install pyarrow`.") from None
     with opened(path) as stream:
         try:
             file, packed, unpacked, line = ParquetFile(stream), path.stat().st_size, 0, 0

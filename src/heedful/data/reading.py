@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from heedful.data import names, objects
+from heedful.data.cells import column_values, is_blank
 from heedful.data.columns import ROLES
 from heedful.data.conll import read_conll, sentence_column, table_lines
 from heedful.data.documents import add_classes, add_document, skipping_unreadable
@@ -18,7 +19,7 @@ from heedful.data.exports import plain_records
 from heedful.data.files import files_below, format_suffix
 from heedful.data.formats import Lines, is_table, open_data
 from heedful.data.labels import add_labelled, fasttext_rows, is_fasttext
-from heedful.data.languages import Languages, language_code
+from heedful.data.languages import Languages, language_pair
 from heedful.data.parallel import group_files, read_parallel
 from heedful.data.records import Records
 from heedful.data.rows import read_table
@@ -56,8 +57,7 @@ def read_all(task: str, data: Data, columns: Columns, languages: Languages = Non
     later: Iterator[Any] = iter([Path(data)] if isinstance(data, str | os.PathLike) else data)
     if not (first := list(islice(later, _FIRST_ITEMS))):
         raise HeedfulError("No data was given.")
-    if languages:
-        languages = (language_code(languages[0]) or languages[0], language_code(languages[1]) or languages[1])
+    languages = language_pair(languages)
     dataset: Dataset[Any] = Dataset()
     if objects.are_paths(task, first):
         paths = [Path(os.path.expanduser(item)) for item in chain(first, later)]  # noqa: PTH111 (pathlib's raises for `~a.csv`)
@@ -169,9 +169,9 @@ def _read_tagged_table(dataset: Dataset[Any], table: Table, columns: Columns) ->
     head = take_sample(table.rows, row_size)
     rows, header = chain(head, table.rows), [*map(names.plain_name, table.header or ["text", "label"])]
     tags = names.best_named(header, "tags") if columns.label is None else [table.find(columns.label, "label")]
-    cells = [row[column].strip() for _, row in head for column in tags if column < len(row) and row[column].strip()]
+    cells = [cell for column in tags for cell in column_values(head, column)]
     word_rows = sum(" " in cell or cell.startswith("[") for cell in cells) * 2 <= len(cells)
     if word_rows and "annotation_id" not in header:  # Label Studio's cells of spans may all be empty
         return read_conll(dataset, table.name, table_lines(replace(table, rows=rows)), columns)
-    records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if any(map(str.strip, row)))
+    records = ((line, dict(zip(header, row, strict=False))) for line, row in rows if not is_blank(row))
     return read_tagged(dataset, table.name, plain_records(dataset, "tag", Records(table.name, records)), columns)

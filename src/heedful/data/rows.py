@@ -5,20 +5,19 @@ from itertools import chain, islice
 from typing import Any
 
 from heedful.data import names
+from heedful.data.cells import Cell, Row, column_values, is_blank, is_number, text_of
 from heedful.data.columns import ROLES, Choice, choose_columns
-from heedful.data.delimited import Row
 from heedful.data.examples import Columns, Dataset, Document, Pair
-from heedful.data.header import is_number
 from heedful.data.labels import Marked, add_labelled, labels_in
 from heedful.data.languages import Languages
 from heedful.data.spool import Spool
-from heedful.data.table import SAMPLE_ROWS, Cell, Table, row_size, take_sample, text_of
+from heedful.data.table import SAMPLE_ROWS, Table, row_size, take_sample
 
 _LISTS = {"labels", "tags", "categories", "classes", "topics", "intents", "emotions", "genres"}
 
 
 def read_table(dataset: Dataset[Any], task: str, table: Table, columns: Columns, languages: Languages) -> None:
-    filled = (row for row in table.rows if table.keyed or any(map(str.strip, row[1])))
+    filled = (row for row in table.rows if table.keyed or not is_blank(row[1]))
     if not (head := take_sample(filled, row_size)):
         return
     rows: Iterable[Row] = chain(head, filled)
@@ -48,7 +47,7 @@ Text = tuple[int, str, list[str]]  # a row's line, its text or source, and all i
 def _texts(dataset: Dataset[Any], table: Table, rows: Iterable[Row], choice: Choice, role: str) -> Iterator[Text]:
     needed = max(choice.given, *choice.answers) + 1
     for line, cells in rows:
-        if len(cells) < needed or (len(cells) > table.width and any(map(str.strip, cells[table.width :]))):
+        if len(cells) < needed or (len(cells) > table.width and not is_blank(cells[table.width :])):
             fault = f"has {len(cells)} {'cell' if len(cells) == 1 else 'cells'} where the table has {table.width}"
         elif cells == table.header:
             fault = "repeats the header"
@@ -97,7 +96,7 @@ def _flagged(
 ) -> Iterator[Marked]:
     titles = [table.header[column].strip() if table.header else str(column + 1) for column in columns]
     # Where nobody wrote a no, an empty cell is one. Elsewhere it is a gap.
-    typed = {cells[column].strip().casefold() for _, cells in head for column in columns if column < len(cells)}
+    typed = {cell.casefold() for column in columns for cell in column_values(head, column)}
     flags = names.FLAGS if False in map(names.FLAGS.get, typed) else names.FLAGS | {"": False}
     for line, text, cells in texts:
         found = [flags.get(cells[column].strip().casefold()) for column in columns]
@@ -115,12 +114,9 @@ def _lacks(role: str, table: Table) -> str:
 
 
 def _notes(table: Table, roles: tuple[str, ...], choice: Choice) -> list[str]:
-    if (
-        table.header is None
-        and sorted({choice.given, *choice.answers}) == list(range(table.width))
-        and not choice.given
-    ):
-        return []  # every cell was used, in order
+    uses_every_column = len({choice.given, *choice.answers}) == table.width
+    if table.header is None and uses_every_column and choice.given == 0:
+        return []
     parts = [f"{roles[0]} in column {table.describe(choice.given)}"]
     if len(choice.answers) > 1:
         parts.append(f"a label for each of the columns {', '.join(map(table.describe, choice.answers))}")
@@ -128,6 +124,6 @@ def _notes(table: Table, roles: tuple[str, ...], choice: Choice) -> list[str]:
         parts.append(f"{roles[1]} in column {table.describe(choice.answers[0])}")
     if not table.keyed and table.header and not any(map(names.is_usual, table.header)):
         parts.append("taking these for a header")
-    if above := [line for line, cells in table.above if any(map(str.strip, cells))]:
+    if above := [line for line, cells in table.above if not is_blank(cells)]:
         parts.append(f"skipped what stands above the header (to line {above[-1]})")
     return [f"{table.name}: {', '.join(parts)}"]

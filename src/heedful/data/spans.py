@@ -7,9 +7,10 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from heedful.data import names
+from heedful.data.cells import cell_of
 from heedful.data.examples import Columns, Dataset, Tagged
 from heedful.data.records import list_in
-from heedful.data.table import Record, cell_of
+from heedful.data.table import Record
 from heedful.text.tags import split_tag, to_iob2
 from heedful.text.words import word_spans
 

@@ -1,14 +1,14 @@
 """Rows of cells under a header, whichever format they came in."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from heedful.data import names
-from heedful.data.delimited import Dialect, Row, sniff, split_rows, split_tabbed_rows
+from heedful.data.cells import Row, cell_of, is_blank
+from heedful.data.delimited import Dialect, sniff, split_rows, split_tabbed_rows
 from heedful.data.examples import Columns
 from heedful.data.files import format_suffix
 from heedful.data.header import find_header
@@ -19,17 +19,6 @@ T = TypeVar("T")
 
 MAX_COLUMNS = 1000
 SAMPLE_ROWS, _SAMPLE_CHARACTERS = 2000, 1 << 24  # what a streamed table is judged by
-
-
-class Cell(str):
-    """The text of a number, a date or a list, which remembers what it was."""
-
-    value: Any
-
-    def __new__(cls, text: str, value: Any = None) -> Self:
-        cell = super().__new__(cls, text)
-        cell.value = value
-        return cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +96,7 @@ def delimited_table(name: str, lines: Iterator[str], columns: Columns) -> Table:
 def grid_table(name: str, rows: Iterator[Row], columns: Columns, dialect: Dialect | None = None) -> Table:
     """Rows as a table, with its width and its header judged from the first of them."""
     sample = take_sample(rows, row_size)
-    filled = [row for row in sample if "".join(row[1]).strip()]
+    filled = [row for row in sample if not is_blank(row[1])]
     if not filled:
         raise HeedfulError(f"{name} is empty." if len(sample) < SAMPLE_ROWS else f"{name} starts with empty rows only.")
     width = max(Counter(len(cells) for _, cells in filled).items(), key=lambda item: (item[1], item[0] > 1))[0]
@@ -131,23 +120,6 @@ def records_table(name: str, records: Iterable[Record]) -> Table:
     check_width(name, len(keys))
     rows = ((line, [cell_of(record.get(key)) for key in keys]) for line, record in chain(sample, flat))
     return Table(name, keys, len(keys), rows, [], keyed=True)
-
-
-def cell_of(value: object) -> str:
-    """A JSON or Python value as a cell. None and NaN have no text, and a list of one is its element."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, list | tuple):
-        return Cell(cell_of(value[0]) if len(value) == 1 else json.dumps(value, default=str), list(value))
-    if value is None or isinstance(value, Mapping | bytes) or (value != value) is not False:  # pandas.NA
-        return Cell("")
-    # pandas and spreadsheets turn whole numbers into floats.
-    return Cell(str(int(value) if isinstance(value, float) and value.is_integer() else value), value)
-
-
-def text_of(cell: str) -> str:
-    """A cell as a text to read, which a list of several values is not."""
-    return "" if isinstance(cell, Cell) and isinstance(cell.value, list) and len(cell.value) != 1 else str(cell)
 
 
 def flatten(record: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -18,9 +18,9 @@ from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from heedful.data import names
-from heedful.data.delimited import Row
+from heedful.data.cells import Cell, Row, cell_of
 from heedful.data.files import check_expansion, opened
-from heedful.data.table import Cell, cell_of, check_width
+from heedful.data.table import check_width
 from heedful.errors import HeedfulError
 
 MAX_MEMORY_BYTES, MAX_CELLS = 2 << 30, 50_000_000
