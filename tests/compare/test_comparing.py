@@ -11,7 +11,7 @@ from corpora import TINY, examples
 
 import heedful
 from heedful.cli.main import main
-from heedful.compare import run
+from heedful.compare import contest, run
 from heedful.compare.exams import exam_for
 from heedful.compare.folder import Folder
 from heedful.compare.material import built_in_material
@@ -52,7 +52,7 @@ def training(monkeypatch):
         spy.runs.append((arch, seed))
         return heedful.train(*arguments, arch=arch, seed=seed, **options)
 
-    monkeypatch.setattr(run, "train", train)
+    monkeypatch.setattr(contest, "train", train)
     return spy
 
 

@@ -11,8 +11,8 @@ from sklearn.metrics import f1_score
 
 from heedful.charts import ticks
 from heedful.compare import metrics
+from heedful.compare.answers import by_length
 from heedful.compare.bootstrap import resample
-from heedful.compare.exams import by_length
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 sentences = st.lists(st.sampled_from(["a", "dog", "runs", "fast", "."]), min_size=1, max_size=9).map(" ".join)

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from heedful.checkpoints.atomic import check_destination
 from heedful.checkpoints.files import read_json
+from heedful.compare.answers import Answers, Breakdown
 from heedful.compare.contenders import Contender
-from heedful.compare.exams import Answers, Breakdown
 from heedful.compare.step_times import StepTimes
 from heedful.data.output import whole_file
 from heedful.errors import HeedfulError

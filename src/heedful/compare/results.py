@@ -6,8 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from heedful.charts import Estimate
+from heedful.compare.answers import Answers
 from heedful.compare.bootstrap import Resampled, resample
-from heedful.compare.exams import Answers, Exam
+from heedful.compare.exams import Exam
 from heedful.compare.folder import Outcome
 from heedful.compare.step_times import StepTimes
 
