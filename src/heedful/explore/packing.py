@@ -13,7 +13,7 @@ from heedful.explore.writing import Writing
 from heedful.networks.building import count_parameters
 
 Question = tuple[str, tuple[int, ...]]
-_MOST_COMPARISONS = 48
+_MOST_COMPARISONS, _MOST_COMPARING_WORK = 48, 2e11  # each writes the answer anew
 _STEP_OVERHEAD = 50_000_000  # the fixed cost of one decoding step, as so many multiplications
 _STEP_TOKENS = 15  # a decoding step waits for memory, and takes as long as so many tokens of a whole pass
 
@@ -49,7 +49,7 @@ class Packing:
                 self.left_out.append("the rankings of heads and words")
         if chances:
             order = (-np.abs(np.concatenate(chances) - trace.chances).max(1)).argsort().tolist()
-            affordable = order[: min(int(work // one_answer), _MOST_COMPARISONS)]
+            affordable = order[: min(int(min(work, _MOST_COMPARING_WORK) // one_answer), _MOST_COMPARISONS)]
             self.add("switched-off heads", [("compare", (head,)) for head in affordable], 0.15, of=len(order))
         self.add("attention matrices", list(self._matrices()), 0.6)
         self.add("parts of tokens' paths", list(self._paths()))

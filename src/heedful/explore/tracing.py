@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,7 @@ from heedful.errors import HeedfulError
 from heedful.explore import page, ranking
 from heedful.explore.alignment import Alignment, align
 from heedful.explore.anatomy import Head, find_patterns, side_of
+from heedful.explore.arrays import LabelledArray
 from heedful.explore.edits import Block, Change, Edit, Editor, changes, check_index, find_pattern, is_by_token
 from heedful.explore.figure import draw, opening_choice
 from heedful.explore.labelling import Classifying, Encoding, Tagging
@@ -29,31 +30,6 @@ from heedful.explore.writing import Options, Writing
 _MOST_CHARACTERS = 100_000
 _LABELLERS = {None: Encoding, "classify": Classifying, "tag": Tagging}
 _NOT_FOR = {"generate": {"prefix"}, "translate": {"chat"}}
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """A read-only array, the name of each axis, and labels for those axes that have any."""
-
-    values: Floats
-    axes: tuple[str, ...]
-    labels: dict[str, list[str]]
-
-    def __post_init__(self) -> None:
-        self.values.flags.writeable = False
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.values, dtype, copy=copy)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.values[index]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    def __repr__(self) -> str:
-        return f"<{' × '.join(f'{size} {axis}' for size, axis in zip(self.shape, self.axes, strict=True))}>"
 
 
 def trace(checkpoint: Checkpoint, text: str, *, name: str = "", edits: Sequence[Edit] = (), **options: Any) -> "Trace":
@@ -131,12 +107,12 @@ class Trace:
         return self.run.result(self.recording.output)
 
     @property
-    def probabilities(self) -> Labelled:
+    def probabilities(self) -> LabelledArray:
         """For each step, the probability of every label, or of every token by its id."""
         labels = {"steps": [step.about for step in self.steps]}
         labels |= {"labels": list(self.checkpoint.labels)} if self.checkpoint.labels else {}
         values = self.run.probabilities([self.recording.output], slice(None))[0]
-        return Labelled(values, ("steps", "labels" if self.checkpoint.labels else "vocabulary"), labels)
+        return LabelledArray(values, ("steps", "labels" if self.checkpoint.labels else "vocabulary"), labels)
 
     def top(self, step: int = -1, count: int = 10) -> list[tuple[str, float]]:
         """The likeliest tokens or labels at one step."""
@@ -145,21 +121,21 @@ class Trace:
         [[chances]] = self.run.probabilities([self.recording.output], slice(step, step + 1))
         return [(self.run.name(best), float(chances[best])) for best in (-chances).argsort()[:count].tolist()]
 
-    def __getitem__(self, key: tuple[str, int, str, str]) -> Labelled:
+    def __getitem__(self, key: tuple[str, int, str, str]) -> LabelledArray:
         if not isinstance(key, tuple) or key not in self.recording.pages:
             raise HeedfulError(f"There is no site {key!r}. The trace's `sites` lists them all.")
         site = Site(*key)
         values, tokens = self.recording[site].numpy(), self.tokens[side_of(site.stack)]
         keys = self.tokens["encoder"] if site.kind == "cross" else tokens
         if site.tensor in ("scores", "weights"):
-            return Labelled(values, ("heads", "queries", "keys"), {"queries": tokens, "keys": keys})
+            return LabelledArray(values, ("heads", "queries", "keys"), {"queries": tokens, "keys": keys})
         if site.kind in ("bridge", "readout"):
-            return Labelled(values, ("texts", "features"), {})
+            return LabelledArray(values, ("texts", "features"), {})
         if site.tensor in ("keys", "values"):
-            return Labelled(values, ("tokens", "heads", "features"), {"tokens": keys})
+            return LabelledArray(values, ("tokens", "heads", "features"), {"tokens": keys})
         places = self.positions(site)
         axes = ("tokens", "heads", "features") if values.ndim == 3 else ("tokens", "features")
-        return Labelled(values[len(values) - len(places) :], axes, {"tokens": tokens[places.start : places.stop]})
+        return LabelledArray(values[len(values) - len(places) :], axes, {"tokens": tokens[places.start : places.stop]})
 
     def positions(self, site: Site) -> range:
         """The tokens that a site has vectors for. The last sites have only those whose states are scored."""
@@ -172,7 +148,7 @@ class Trace:
 
     def attention(
         self, layer: int, head: int | None = None, *, stack: str | None = None, kind: str = "self", words: bool = False
-    ) -> Labelled:
+    ) -> LabelledArray:
         """One head's weights, or the mean of a layer's heads; between tokens, or merged into `words`."""
         pattern = find_pattern(self.patterns, stack, kind, layer, head)
         weights = self[pattern.stack, layer, kind, "weights"].values
@@ -180,7 +156,7 @@ class Trace:
         queries, keys = self.run.passages[pattern.queries], self.run.passages[pattern.keys]
         labels = {"queries": queries.labels(words), "keys": keys.labels(words)}
         values = merge(values, queries.rows(pattern.crosses), keys.words) if words else values
-        return Labelled(values, ("queries", "keys"), labels)
+        return LabelledArray(values, ("queries", "keys"), labels)
 
     def alignment(self, layer: int | None = None, shift: int = 0) -> Alignment:
         """Links between the words of a translation and those of its source."""

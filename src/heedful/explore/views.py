@@ -7,6 +7,7 @@ import base64
 import inspect
 import json
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,8 +51,12 @@ class Views:
     """A switch is a number: the heads come first, in order, and then the positions of the input's side."""
 
     def __init__(self, trace: "Trace") -> None:
-        self.trace, self.run, self.stacks = trace, trace.run, count_layers(trace)
+        self.trace, self.run = trace, trace.run
         self._switched: tuple[Sequence[int], Views] | None = None
+
+    @cached_property
+    def stacks(self) -> dict[str, int]:
+        return count_layers(self.trace)
 
     def answer(self, view: str, at: Sequence[int]) -> Answer:
         try:
@@ -177,7 +182,7 @@ class Views:
             shown = self._likeliest(before, 5, step.chosen, *self._likeliest(after, 3))
             choices = [{"id": choice, "name": run.name(choice)} for choice in shown]
             steps.append({"choices": choices, "before": before[shown], "after": after[shown]})
-        return {"steps": steps, "output": self.switched(switches).trace.output}
+        return {"steps": steps, "output": self.switched(switches).run.result(output)}
 
     def _edits(self, switches: Sequence[int]) -> list[Edit]:
         heads = len(self.trace.heads)
