@@ -14,7 +14,7 @@ from heedful.cli.pipeline import Pipeline
 from heedful.data import annotated
 from heedful.data.reading import read
 from heedful.errors import HeedfulError
-from heedful.tasks.results import Classification, Translation
+from heedful.tasks.results import Classification, MultiClassification, Translation
 
 
 @pytest.fixture(autouse=True)
@@ -160,7 +160,7 @@ def test_translated_documents_go_to_a_folder_of_their_own():
 
 def test_several_labels_are_written_as_they_are_read():
     def model(texts):
-        return [Classification("a", 0.9, {"a": 0.9, "b": 0.6}, text.split()[1:]) for text in texts]
+        return [MultiClassification("a", 0.9, {"a": 0.9, "b": 0.6}, text.split()[1:]) for text in texts]
 
     Path("in.txt").write_text("both a b\nnone\none b\n")
     examples = read("classify", predict("in.txt", "out.csv", model=model)).examples

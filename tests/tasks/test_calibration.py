@@ -12,7 +12,8 @@ from tiny import LABELLERS, random_network
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.tasks.calibration import Calibration, calibration_error
-from heedful.tasks.labelling import Scored, minimised
+from heedful.tasks.labelling import Scored
+from heedful.tasks.minimising import minimised
 
 
 def calibrated(checkpoint, scored):

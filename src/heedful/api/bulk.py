@@ -57,8 +57,7 @@ def predict_batch(model: "Model", batch: Mapping[str, Any], column: str, **optio
     rows = [asdict(result) for result in getattr(model, task)(texts, **options)]
     columns = dict(batch)
     for key in rows[0] if rows else ():
-        if key != "labels" or any(row[key] is not None for row in rows):
-            name = _TEXT_COLUMNS[task] if key == "text" else key
-            values = np.fromiter((row[key] for row in rows), object, len(rows))  # a row's list stays one value
-            columns[free_name(name, batch)] = values
+        name = _TEXT_COLUMNS[task] if key == "text" else key
+        values = np.fromiter((row[key] for row in rows), object, len(rows))  # a row's list stays one value
+        columns[free_name(name, batch)] = values
     return columns

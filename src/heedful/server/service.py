@@ -19,8 +19,8 @@ from heedful.server.settings import Settings
 from heedful.server.worker import Worker
 from heedful.server.writing import WritingEngine
 from heedful.tasks.classify.predict import classify
+from heedful.tasks.rounds import Rounds
 from heedful.tasks.tag.predict import tag
-from heedful.tasks.translate.rounds import Rounds
 
 Result = TypeVar("Result")
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import assemble
-from heedful.tasks.labelling import Scored, chances, label_loss, minimised
+from heedful.tasks.labelling import Scored, chances, label_loss
+from heedful.tasks.minimising import minimised
 from heedful.tasks.windows import Floats
 
 _BINS = 15

@@ -22,7 +22,17 @@ class Classification:
     label: str | None = None
     score: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
-    labels: list[str] | None = None  # only from a model that gives several labels to a text
+
+    @property
+    def labels(self) -> list[str] | None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class MultiClassification(Classification):
+    """From a model that may give several labels to a text."""
+
+    labels: list[str] = field(default_factory=list)  # those past their thresholds, the likeliest first
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from heedful.tasks.labelling import Scored, label_loss, minimised
+from heedful.tasks.labelling import Scored, label_loss
+from heedful.tasks.minimising import minimised
 
 _ROUNDS, _STEPS = 3, 9
 _FIRST_PENALTY, _MOST_PENALTY = 0.1, 10.0  # on the squared weights, for states of unit length

@@ -6,7 +6,7 @@ from tiny import MODERN, TRANSLATORS, random_network
 
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.inference.request import Output
-from heedful.tasks.translate import rounds
+from heedful.tasks import rounds
 from heedful.text.vocabulary import train_tokenizer
 
 
@@ -26,7 +26,8 @@ def scripted_in_module(model):
         asked = []
 
         def output(request, tokens):
-            limit = request.decoding.max_tokens
+            limit, begun = request.decoding.max_tokens, list(request.prompt[1:])
+            tokens = tokens[len(begun) :] if tokens[: len(begun)] == begun else tokens
             return (
                 Output(request, tokens[:limit], "length")
                 if cut and len(tokens) > limit

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.errors import HeedfulError
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import run_rounds, together
 from heedful.tasks.translate.attempts import AT_LIMIT, LOOP, SHORT, UNTRANSLATED
 from heedful.tasks.translate.literals import missing_literals
 from heedful.tasks.translate.loops import loops
 from heedful.tasks.translate.predict import translate, translating
 from heedful.tasks.translate.repair import IN_PIECES
-from heedful.tasks.translate.rounds import run_rounds, together
 from heedful.tasks.translate.segments import segment
 
 FEE = "Hello {user}, your fee rose from Rs. 4,200 to Rs. 5,050 for %d seats."
@@ -254,10 +254,10 @@ def test_jobs_that_share_rounds_give_what_they_would_alone(model):
     assert run_rounds(model, jobs) == [translate(model, [text]) for text in texts]
 
 
-def test_an_output_that_rambles_to_its_limit_gets_the_ban_at_once(model, scripted):
+def test_an_output_that_rambles_to_its_limit_goes_on_from_its_first_repeat_under_the_ban(model, scripted):
     rambling = " ".join(f"to school {letter}" for letter in "abcdefghijklmnop")
     asked = scripted(lambda _, decoding: "banned" if decoding.no_repeat_ngram else rambling, cut=True)
-    assert translate(model, ["Delhi"]) == [Translation("banned")] and len(asked) == 2
+    assert translate(model, ["Delhi"]) == [Translation("to school a banned")] and len(asked) == 2
 
 
 def test_rupees_stay_with_their_amount(model, scripted):

@@ -9,7 +9,7 @@ from heedful.blocks.layout import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import Network
 from heedful.tasks.labelling import chances
-from heedful.tasks.results import Classification
+from heedful.tasks.results import Classification, MultiClassification
 from heedful.tasks.windows import Floats, Windows, cut_windows, label_scores
 
 _TEXTS_AT_ONCE = 2048
@@ -17,7 +17,7 @@ _TEXTS_AT_ONCE = 2048
 
 def classify(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Classification]:
     """One result for each text; an empty one for a blank text."""
-    results = [Classification(labels=[] if checkpoint.thresholds else None) for _ in texts]
+    results = [MultiClassification() if checkpoint.thresholds else Classification() for _ in texts]
     if wanted := [index for index, text in enumerate(texts) if text.strip()]:
         scores = text_scores(checkpoint.network, read_texts(checkpoint, [texts[index] for index in wanted]))
         for index, result in zip(wanted, classifications(checkpoint, scores), strict=True):
@@ -28,13 +28,15 @@ def classify(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Classificatio
 def classifications(checkpoint: Checkpoint, scores: Floats) -> list[Classification]:
     """`label` is always the likeliest. Where a text may have several, `labels` holds those past their thresholds."""
     labels, thresholds, given = checkpoint.labels, checkpoint.thresholds, chances(checkpoint, scores)
-    results = []
+    results: list[Classification] = []
     for best, row in zip(given.argmax(1).tolist(), given.tolist(), strict=True):
-        named, chosen = dict(zip(labels, row, strict=True)), None
+        named = dict(zip(labels, row, strict=True))
         if thresholds:
             past = (label for label, chance, least in zip(labels, row, thresholds, strict=True) if chance >= least)
             chosen = sorted(past, key=named.__getitem__, reverse=True)
-        results.append(Classification(labels[best], row[best], named, chosen))
+            results.append(MultiClassification(labels[best], row[best], named, chosen))
+        else:
+            results.append(Classification(labels[best], row[best], named))
     return results
 
 

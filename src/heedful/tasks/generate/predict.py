@@ -12,7 +12,7 @@ from heedful.inference.scheduler import Scheduler, decode
 from heedful.networks.writer import Writer
 from heedful.tasks.generate.chances import MOST_ALTERNATIVES, Chance, ScoredGeneration, chances
 from heedful.tasks.results import Generation
-from heedful.tasks.translate.rounds import Rounds, run_rounds
+from heedful.tasks.rounds import Rounds, run_rounds
 from heedful.text.streaming import TextStream
 
 DEFAULT_TOKENS = 128

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds, together
 from heedful.tasks.translate.inline import text_passage
 from heedful.tasks.translate.pages import translate_page
 from heedful.tasks.translate.passages import Translate
-from heedful.tasks.translate.rounds import Rounds, together
 
 _SHORT_LINK = re.compile(r"`[^`]{1,500}`|(?<!\])\[([\w -]{1,80})\](?:\[\])?(?![\[(])")
 _FRONT_MATTER = re.compile(r"(?s)\ufeff?(---|\+\+\+)\n\w.*?\n\1\n")

@@ -10,9 +10,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds
 from heedful.tasks.translate.page_tags import Token, tokens_of
 from heedful.tasks.translate.passages import Passage, Translate
-from heedful.tasks.translate.rounds import Rounds
 
 _BLOCKS = frozenset(
     """address article aside base blockquote body button caption center col colgroup datalist dd details

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds
 from heedful.tasks.translate.literals import ATOM, ATOMS, FIRST_ATOM
-from heedful.tasks.translate.rounds import Rounds
 from heedful.tasks.translate.segments import Span
 
 Role = Literal["opens", "closes", "point", "boundary"]  # other tags may move past a point, but not past a boundary

@@ -12,11 +12,11 @@ from operator import add
 from typing import NamedTuple
 
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds
 from heedful.tasks.translate.glossary import Glossary
 from heedful.tasks.translate.literals import ATOM, literal_spans, number_value
 from heedful.tasks.translate.passages import Stretch, Tag
 from heedful.tasks.translate.repair import Translate
-from heedful.tasks.translate.rounds import Rounds
 from heedful.tasks.translate.segments import Span
 from heedful.text.words import word_spans
 

@@ -11,6 +11,7 @@ from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.inference.request import MOST_TOKENS, Request, check_decoding, check_whole
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds, run_rounds, together
 from heedful.tasks.translate.attempts import AT_LIMIT, Attempt, Translator
 from heedful.tasks.translate.casing import is_shouted, shout
 from heedful.tasks.translate.glossary import Glossary, Terms
@@ -21,7 +22,6 @@ from heedful.tasks.translate.pages import translate_page
 from heedful.tasks.translate.passages import Passage, assemble, stretches
 from heedful.tasks.translate.placing import place_tags
 from heedful.tasks.translate.repair import repaired
-from heedful.tasks.translate.rounds import Rounds, run_rounds, together
 from heedful.tasks.translate.segments import segment
 from heedful.tasks.translate.subtitles import translate_subtitles
 
@@ -101,12 +101,13 @@ def _passages(
     translations.update(
         zip((each.sentence for each in readable), (yield from translator.attempt(readable)), strict=True)
     )
-    plainly = partial(_passages, translator, None, repair=False)
     if repair:
         whole = translations
         if translator.max_tokens < MOST_TOKENS:  # what the user's own limit cuts off has not been lost
             whole = {sentence: result for sentence, result in whole.items() if AT_LIMIT not in result.flags}
-        translations |= yield from repaired(translator, whole, glossary, plainly)
+        translations |= yield from repaired(
+            translator, whole, glossary, partial(_passages, translator, None, repair=False)
+        )
         _finish(translator.checkpoint, translations, glossary)
 
     results = {  # most texts are one plain sentence
@@ -121,7 +122,8 @@ def _passages(
         for passage in [Passage(text=given) if isinstance(given, str) else given]
     }
     tagged = dict.fromkeys(part for _, found in parts.values() for part in found if part.is_sentence and part.tags)
-    placed = (yield from place_tags(list(tagged), translations, glossary, plainly)) if tagged else {}
+    roughly = partial(_passages, replace(translator, retries=False), None, repair=False)  # no reader sees a hint
+    placed = (yield from place_tags(list(tagged), translations, glossary, roughly)) if tagged else {}
     for index, (passage, found) in parts.items():
         results[index] = assemble(passage, found, translations, placed, quote)
     return [results[index] for index in range(len(texts))]

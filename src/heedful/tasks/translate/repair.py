@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds, together
 from heedful.tasks.translate.attempts import Translator
 from heedful.tasks.translate.glossary import Glossary, Term, capitalised, occurrences
 from heedful.tasks.translate.literals import ATOM, has_words, literal_spans, may_be_in_words, missing_literals
-from heedful.tasks.translate.rounds import Rounds, together
 from heedful.tasks.translate.stand_ins import Fixed, masked
 
 IN_PIECES = "translated in pieces"

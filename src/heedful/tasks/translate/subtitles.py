@@ -8,9 +8,9 @@ import regex
 
 from heedful.errors import HeedfulError
 from heedful.tasks.results import Translation
+from heedful.tasks.rounds import Rounds
 from heedful.tasks.translate.inline import add_marked
 from heedful.tasks.translate.passages import Passage, Translate
-from heedful.tasks.translate.rounds import Rounds
 
 _TIME = r"(?:\d{1,3}:)?\d\d?:\d\d?(?:[.,:]\d{1,3})?"
 _TIMING = rf"[ \t]*({_TIME})[ \t]*-->[ \t]*({_TIME})"
