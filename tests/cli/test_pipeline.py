@@ -10,6 +10,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from heedful.cli.options import Streams
 from heedful.cli.pipeline import Pipeline
 from heedful.data import annotated
 from heedful.data.reading import read
@@ -27,7 +28,7 @@ def shout(texts):
 
 
 def predict(source, output, column=None, model=shout, as_json=False):
-    Pipeline("classify", [], Path(source), column, Path(output), as_json).run(model)
+    Pipeline("classify", Streams(None, Path(source), Path(output), column, as_json)).run(model)
     return Path(output)
 
 
@@ -144,7 +145,7 @@ def test_a_folder_gives_one_result_for_each_file(capsys):
 
 def test_translated_documents_go_to_a_folder_of_their_own():
     def translate(output):
-        pipeline = Pipeline("translate", [], Path("docs"), None, Path(output), False, by_suffix=True)
+        pipeline = Pipeline("translate", Streams(None, Path("docs"), Path(output)), by_suffix=True)
         pipeline.run(lambda texts, format: [Translation(format or text.upper(), []) for text in texts])
 
     Path("docs/old").mkdir(parents=True)

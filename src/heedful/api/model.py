@@ -59,14 +59,13 @@ class Model:
         self.name, self._ready, self.original = name, ready, original
         self.task, self.labels, self.languages = about.task, about.labels, about.languages
         self.training = about.training
-        self.prefix, self.has_chat_template = about.decoding.prefix, about.chat_template is not None
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, precision: str = "auto", device: str = "auto") -> Self:
+    def of(
+        cls, checkpoint: Checkpoint, precision: str = "auto", device: str = "auto", name: str = "this model"
+    ) -> Self:
         """From a float32 checkpoint in memory, which is prepared for speed only once it has to predict."""
-        return cls(
-            "this model", checkpoint, partial(precisions.prepare, checkpoint, precision, device), lambda: checkpoint
-        )
+        return cls(name, checkpoint, partial(precisions.prepare, checkpoint, precision, device), lambda: checkpoint)
 
     def __repr__(self) -> str:
         return f"<heedful.Model {self.name!r}: {self.task or 'encoder'}>"

@@ -7,13 +7,11 @@ from heedful.errors import HeedfulError
 def check(
     task: o.Task,
     files: o.Files,
+    *,
     valid: o.Valid = None,
     as_json: o.Json = False,
     languages: o.Languages = None,
-    text: o.TextColumn = None,
-    label: o.LabelColumn = None,
-    source: o.SourceColumn = None,
-    target: o.TargetColumn = None,
+    columns: o.Columns,
 ) -> None:
     """Read data as training would, and report on it.
 
@@ -25,7 +23,7 @@ def check(
     from heedful.data.examples import Columns
     from heedful.data.languages import language_pair
 
-    found = report.check(task, files, Columns(text, label, source, target), valid, language_pair(languages))
+    found = report.check(task, files, Columns(**vars(columns)), valid, language_pair(languages))
     if as_json:
         print(json_line(found))
     else:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from heedful.cli.display import counted, shortened
+from heedful.cli.options import Streams
 from heedful.data.annotated import json_line
 from heedful.data.files import format_suffix, read_text, stream_lines
 from heedful.data.formats import is_table
@@ -20,22 +21,23 @@ def format_of(source: Path | None) -> str | None:
     return _FORMATS.get(format_suffix(source or ""))
 
 
-def is_document(source: Path | None, kind: str | None) -> bool:
-    """In a table or a folder, the format is that of each cell or file."""
-    return kind not in (None, "text") and not (source and (source.is_dir() or is_table(source)))
+def is_document(streams: Streams, kind: str | None) -> bool:
+    """In arguments, a table or a folder, the format is that of each text, cell or file."""
+    source = streams.source
+    several = streams.texts or streams.column is not None or (source and (source.is_dir() or is_table(source)))
+    return kind not in (None, "text") and not several
 
 
 class Document:
     """Read before the model is loaded, so that a wrong file is reported at once."""
 
-    def __init__(self, source: Path | None, output: Path | None, as_json: bool) -> None:
-        source, self.output = (None if path == Path("-") else path for path in (source, output))
-        self.as_json, self.notes = as_json, list[str]()
-        if source is None:
+    def __init__(self, streams: Streams) -> None:
+        self.output, self.as_json, self.notes = streams.output, streams.as_json, list[str]()
+        if source := streams.source:
+            self.text = read_text(source, self.notes)
+            check_not_input(self.output, [source])
+        else:
             self.text = "".join(f"{line}\n" for line in stream_lines(None, self.notes))
-            return
-        self.text = read_text(source, self.notes)
-        check_not_input(self.output, [source])
 
     def run(self, translate: Callable[[list[str]], list[Translation]]) -> None:
         with whole_file(self.output) if self.output else nullcontext(sys.stdout) as stream:

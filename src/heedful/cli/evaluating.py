@@ -12,19 +12,12 @@ from heedful.cli.starting import load
 def evaluate(
     model: o.ModelName,
     files: o.Files,
+    *,
     as_json: o.Json = False,
     errors: Annotated[Path | None, Option(metavar="FILE", help="Write what the model got wrong to this table.")] = None,
-    text: o.TextColumn = None,
-    label: o.LabelColumn = None,
-    source: o.SourceColumn = None,
-    target: o.TargetColumn = None,
-    beam: o.Beam = None,
-    prefix: o.Prefix = None,
-    glossary: o.Glossary = None,
-    precision: o.Precision = "auto",
-    device: o.Device = "auto",
-    threads: o.Threads = None,
-    revision: o.Revision = None,
+    columns: o.Columns,
+    translating: o.Translating,
+    loading: o.Loading,
 ) -> None:
     """Score a model with its task's usual metrics."""
     from heedful.cli.display import show_reading, show_scores
@@ -32,18 +25,7 @@ def evaluate(
     from heedful.data.output import check_not_input
 
     check_not_input(errors, files)
-    loaded = load(model, None, precision, device, threads, revision)
-    scores = loaded.evaluate(
-        files,
-        text=text,
-        label=label,
-        source=source,
-        target=target,
-        errors=errors,
-        beam=beam,
-        prefix=prefix,
-        glossary=glossary,
-    )
+    scores = load(model, None, loading).evaluate(files, errors=errors, **vars(columns), **vars(translating))
     if as_json:
         print(json_line(scores))
     else:

@@ -3,17 +3,14 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 from typer import Argument, Option
 
 from heedful.cli import options as o
-from heedful.cli.starting import import_api
+from heedful.cli.starting import import_api, load_float
 from heedful.errors import HeedfulError
-
-if TYPE_CHECKING:
-    from heedful.api.model import Model
 
 
 def explore(
@@ -32,7 +29,7 @@ def explore(
         int | None, Option(metavar="N", help="The most tokens to write.  [default: 8 to generate]")
     ] = None,
     prefix: o.Prefix = None,
-    chat: Annotated[bool, Option("--chat", help="Apply the model's chat template.")] = False,
+    chat: o.Chat = False,
     attention: Annotated[
         Literal["encoder", "decoder", "cross", "base"] | None, Option(help="Which attention a figure shows.")
     ] = None,
@@ -55,7 +52,7 @@ def explore(
 
     if output is not None:
         is_figure(output, figure)  # a wrong name is refused before the model is read
-    loaded = _load(model, threads, revision)
+    loaded = load_float(model, threads, revision)
     options = _given(output=reference, max_tokens=max_tokens, prefix=prefix, chat=chat or None)
     if output is not None and text is not None:
         if loaded.task == "generate":
@@ -73,18 +70,6 @@ def explore(
     print(f"{server.url}/explore{fragment}", flush=True)
     print("Open that address in a browser. Ctrl+C stops the explorer.", file=sys.stderr)
     server.run()
-
-
-def _load(name: str, threads: int | None, revision: str | None) -> "Model":
-    """Only the float32 weights, which a trace reads. `heedful.load` would hold a second copy for predicting."""
-    from heedful.api.model import Model
-    from heedful.checkpoints.opening import open_checkpoint
-    from heedful.kernels.threads import set_threads
-
-    set_threads(threads)
-    model = Model.of(open_checkpoint(name, revision), "float32", "cpu")
-    model.name = name
-    return model
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -3,12 +3,13 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from heedful.cli import checking, compare, evaluating, explore, models, predicting, serve
+from heedful.cli.groups import with_groups
 from heedful.errors import HeedfulError
 
 _USER_ERROR, _BROKEN_PIPE = 2, 141
@@ -21,18 +22,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(models.demo)
-app.command()(checking.check)
-app.command()(models.train)
-app.command("eval")(evaluating.evaluate)
-app.command()(predicting.generate)
-app.command()(predicting.tag)
-app.command()(predicting.classify)
-app.command()(predicting.translate)
-app.command()(compare.compare)
-app.command()(explore.explore)
-app.command()(serve.serve)
-app.command()(models.export)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": models.demo,
+    "check": checking.check,
+    "train": models.train,
+    "eval": evaluating.evaluate,
+    "generate": predicting.generate,
+    "tag": predicting.tag,
+    "classify": predicting.classify,
+    "translate": predicting.translate,
+    "compare": compare.compare,
+    "explore": explore.explore,
+    "serve": serve.serve,
+    "export": models.export,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(with_groups(_command))
 
 
 def _show_version(wanted: bool) -> None:

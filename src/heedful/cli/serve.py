@@ -23,6 +23,7 @@ def serve(
     models: Annotated[
         list[str], Argument(metavar="MODEL...", help="Folders or Hub names. NAME=MODEL sets the name that clients use.")
     ],
+    *,
     host: Annotated[str, Option(metavar="H", help="Any but a loopback address needs an API key.")] = Settings.host,
     port: Annotated[int, Option(metavar="N", help="0 picks a free one.")] = Settings.port,
     api_key: Annotated[
@@ -42,10 +43,7 @@ def serve(
     ] = None,
     prefix: o.Prefix = None,
     glossary: o.Glossary = None,
-    precision: o.Precision = "auto",
-    device: o.Device = "auto",
-    threads: o.Threads = None,
-    revision: o.Revision = None,
+    loading: o.Loading,
 ) -> None:
     """Serve models to OpenAI, LibreTranslate and Hugging Face clients."""
     from heedful.data.languages import language_pair
@@ -55,7 +53,7 @@ def serve(
         host, port, api_key, allow_host or (), origins, queue, language_pair(languages), prefix, glossary
     )
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # its threads would compete with the kernels'
-    loaded = {name: load(where, None, precision, device, threads, revision) for name, where in _named(models).items()}
+    loaded = {name: load(where, None, loading) for name, where in _named(models).items()}
 
     from heedful.server.running import Server
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 import heedful
+from heedful.cli.options import Loading
 
 if TYPE_CHECKING:
     from heedful.api.model import Model
@@ -20,13 +21,21 @@ def import_api() -> None:
         gc.enable()
 
 
-def load(
-    name: str, task: str | None, precision: str, device: str, threads: int | None, revision: str | None
-) -> "Model":
+def load(name: str, task: str | None, loading: Loading) -> "Model":
     """A model; with a `task`, only one for that task."""
     import_api()
-    model = heedful.load(name, precision=precision, device=device, threads=threads, revision=revision)
+    model = heedful.load(name, **vars(loading))
     if task is not None:
         model.require(task)
     gc.freeze()
     return model
+
+
+def load_float(name: str, threads: int | None, revision: str | None) -> "Model":
+    """Only the float32 weights, to trace or export. `heedful.load` would hold a second copy for predicting."""
+    import_api()
+    from heedful.checkpoints.opening import open_checkpoint
+    from heedful.kernels.threads import set_threads
+
+    set_threads(threads)
+    return heedful.Model.of(open_checkpoint(name, revision), "float32", "cpu", name)

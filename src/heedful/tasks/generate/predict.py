@@ -29,7 +29,7 @@ class GenerateOptions(TypedDict, total=False):
     top_k: int | None
     top_p: float | None
     seed: int | None
-    stop: str | Sequence[str]
+    stop: str | Sequence[str] | None
     chat: bool  # a text is a user's message
     echo: bool  # the result begins with the prompt
     logprobs: int | None  # score each token of the result, and this many of the likeliest in its place
