@@ -192,7 +192,7 @@ def test_an_idle_model_gives_its_cache_back(serving, monkeypatch):
 
 
 def test_the_explorers_questions_wait_in_a_queue_and_leave_with_their_clients(serving, gate, monkeypatch):
-    monkeypatch.setattr("heedful.server.app.EXPLORER_QUEUE", 2)
+    monkeypatch.setattr("heedful.server.explorer.MOST_WAITING", 2)
     traces = gate(Model, "trace")
 
     def question(text):

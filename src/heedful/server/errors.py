@@ -1,11 +1,17 @@
 """Refusals, in the shape that each kind of client reads."""
 
-from collections.abc import Mapping
+import logging
+import traceback
 
+from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from typing_extensions import TypedDict
 
+from heedful.errors import HeedfulError
+
+FAILURE = "The server failed to answer. Its log has the place."
 _OPENAI_KINDS = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error", 503: "server_error"}
 
 
@@ -31,8 +37,22 @@ def refusal_body(path: str, status: int, message: str) -> Refusal | OpenAIRefusa
     return OpenAIRefusal(error={"message": message, "type": kind, "param": None, "code": None})
 
 
-def refusal(path: str, status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def refusal(path: str, error: Exception) -> JSONResponse:
+    status, message, headers = 500, FAILURE, None
+    if isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, HeedfulError):
+        status, message = 400, str(error)
+    elif isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        status, message = 400, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."
     return JSONResponse(refusal_body(path, status, message), status, headers)
+
+
+def log_failure(error: Exception) -> None:
+    """Without the exception's message, which may quote a user's text."""
+    place = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("heedful.server").error("A request failed with %s at\n%s", type(error).__name__, place)
 
 
 def explain(error: ValidationError) -> str:

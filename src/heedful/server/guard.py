@@ -5,9 +5,7 @@ import base64
 import contextlib
 import ipaddress
 import json
-import logging
 import secrets
-import traceback
 from functools import lru_cache
 from time import perf_counter
 from urllib.parse import urlsplit
@@ -17,13 +15,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from heedful.errors import HeedfulError
-from heedful.server.errors import refusal
+from heedful.server.errors import log_failure, refusal
 from heedful.server.metrics import Metrics
 from heedful.server.routes import Routes, read_form
 from heedful.server.settings import BODY_SECONDS, LARGEST_BODY, Settings, is_loopback
 
 CLIENT_LEFT = 499
-FAILURE = "The server failed to answer. Its log has the place."
 STOPPING = "The server stopped before it could answer."
 OPEN_PATHS = ("/health",)
 KEY_IN_BODY = ("/translate", "/languages")  # or in the query, as LibreTranslate's clients send it
@@ -44,6 +41,10 @@ class Guard:
             status = message.get("status", status)
             await send(message)
 
+        async def refuse(error: Exception) -> None:
+            if not status:  # or the answer has begun
+                await refusal(scope["path"], error)(scope, receive, noting)
+
         try:
             headers = dict(scope["headers"])
             self._check_site(headers)
@@ -51,19 +52,15 @@ class Guard:
             if self.settings.api_key and scope["path"] not in OPEN_PATHS:
                 await self._check_key(scope, headers, body)
             await self._run(scope, body, receive, noting)
-        except HTTPException as error:
-            await refusal(scope["path"], error.status_code, error.detail, error.headers)(scope, receive, noting)
-        except HeedfulError as error:
-            await refusal(scope["path"], 400, str(error))(scope, receive, noting)
+        except (HTTPException, HeedfulError) as error:
+            await refuse(error)
         except ClientDisconnect:
             status = CLIENT_LEFT
         except asyncio.CancelledError:  # the time to drain is over, and this task ends here
-            if not status:
-                await refusal(scope["path"], 503, STOPPING, {"Retry-After": "1"})(scope, receive, noting)
+            await refuse(HTTPException(503, STOPPING, {"Retry-After": "1"}))
         except Exception as error:
             log_failure(error)
-            if not status:
-                await refusal(scope["path"], 500, FAILURE)(scope, receive, noting)
+            await refuse(error)
         route = getattr(scope.get("route"), "path_format", "other")
         self.metrics.requests.labels(route, status).observe(perf_counter() - start)
 
@@ -125,12 +122,6 @@ class Guard:
         if not secrets.compare_digest(key, (self.settings.api_key or "").encode()):
             challenge = {"WWW-Authenticate": 'Basic realm="Heedful", charset="UTF-8"'}
             raise HTTPException(401, "The API key is missing or wrong.", challenge)
-
-
-def log_failure(error: Exception) -> None:
-    """Without the exception's message, which may quote a user's text."""
-    place = "".join(traceback.format_tb(error.__traceback__))
-    logging.getLogger("heedful.server").error("A request failed with %s at\n%s", type(error).__name__, place)
 
 
 async def _read_body(headers: dict[bytes, bytes], receive: Receive) -> bytes:

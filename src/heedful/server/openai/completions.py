@@ -12,8 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from heedful.errors import HeedfulError
-from heedful.server.errors import OpenAIRefusal, refusal_body
-from heedful.server.guard import FAILURE, log_failure
+from heedful.server.errors import FAILURE, OpenAIRefusal, log_failure, refusal_body
 from heedful.server.openai import answers
 from heedful.server.openai.answers import Answer, ChatChoice, ModelCard, ModelList, TextChoice, Usage
 from heedful.server.openai.requests import MOST_CHOICES, ChatRequest, CompletionRequest
