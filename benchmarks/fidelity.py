@@ -16,11 +16,11 @@ from pathlib import Path
 
 import torch
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Columns
 from heedful.data.reading import read
-from heedful.inference.fidelity import mean_divergence, score_error
+from heedful.inference.int8.fidelity import mean_divergence, score_error
 from heedful.inference.precision import load, prepare
 from heedful.networks.writer import Writer
 from heedful.tasks.agreement import overall

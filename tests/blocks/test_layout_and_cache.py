@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from tiny import WRITERS, random_network, random_rows
 
 from heedful.blocks.cache import Slots
-from heedful.blocks.layout import Tokens
+from heedful.blocks.padding import pad, unpad
 from heedful.blocks.probe import Probe, Site
+from heedful.blocks.tokens import Tokens
 
 sequences = st.lists(st.lists(st.integers(0, 99), max_size=6), min_size=1, max_size=6)
 
@@ -26,9 +27,9 @@ def test_framing(rows, before, after):
 @given(sequences)
 def test_padding_comes_off_again(rows):
     tokens = Tokens.of(rows)
-    padded = tokens.layout.pad(torch.from_numpy(tokens.ids))
+    padded = pad(torch.from_numpy(tokens.ids), tokens.layout)
     assert [padded[i, : len(row)].tolist() for i, row in enumerate(rows)] == rows
-    assert tokens.layout.unpad(padded).tolist() == tokens.ids.tolist()
+    assert unpad(padded, tokens.layout).tolist() == tokens.ids.tolist()
 
 
 @given(st.integers(0, 1000))

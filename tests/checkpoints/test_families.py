@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 from tiny import LABELLERS, random_network
 
 from heedful.blocks.cache import Cache
-from heedful.blocks.layout import Tokens
 from heedful.blocks.probe import Probe, Site
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.export import export
 from heedful.checkpoints.folder import save
 from heedful.checkpoints.heads import head_config

@@ -11,8 +11,9 @@ from tiny import LABELLERS, WRITERS, random_network
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers
 
+from heedful.checkpoints.atomic import check_destination
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
-from heedful.checkpoints.folder import check_destination, save
+from heedful.checkpoints.folder import save
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.errors import HeedfulError
 from heedful.text.tokenizer import Tokenizer

@@ -4,7 +4,7 @@ import pytest
 import torch
 import transformers
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.inference.precision import load
 from heedful.tasks.classify.predict import classify
 from heedful.tasks.generate.predict import generate

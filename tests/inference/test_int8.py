@@ -7,6 +7,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,8 +16,8 @@ from tiny import LABELLERS, LLAMA, MODERN, T5, TRANSLATORS, WRITERS, random_netw
 from torch.testing import assert_close
 
 from heedful.blocks.cache import Cache
-from heedful.blocks.layout import Tokens
 from heedful.blocks.probe import Probe
+from heedful.blocks.tokens import Tokens
 from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
 from heedful.inference.int8.packing import SPARSE_FROM
@@ -47,6 +48,13 @@ def networks(name):
     return exact, int8_copy(exact, paired=name == "paired")
 
 
+def float_copy(network, ending="", paired=False):
+    """An int8 copy that keeps these matrices in float, so that the other kernels can be held to a tight bound."""
+    kept = {module for name, module in network.named_modules() if name.endswith(ending)}
+    with patch("heedful.inference.int8.copy._kept_in_float", return_value=kept):
+        return int8_copy(network, paired=paired)
+
+
 def scores(name, network, lengths=LENGTHS, rows=slice(None)):
     targets, sources = (Tokens.of(random_rows(lengths, seed)[rows]) for seed in (0, 1))
     result = network(targets, sources) if name in TRANSLATORS else network(targets)
@@ -74,15 +82,15 @@ def test_int8_is_near_float(name):
 
 
 @everything
-def test_with_precise_matrices_all_other_kernels_equal_float(name):
+def test_with_float_matrices_all_other_kernels_equal_float(name):
     exact, _ = networks(name)
-    assert_close(scores(name, int8_copy(exact, ["*"])), scores(name, exact), atol=5e-3, rtol=0)
+    assert_close(scores(name, float_copy(exact)), scores(name, exact), atol=5e-3, rtol=0)
 
 
 @writers
 def test_cached_steps_equal_float(name):
     exact, rows, results = networks(name)[0], random_rows([1, 0, 35, 2]), []
-    for network in (exact, int8_copy(exact, ["*"])):
+    for network in (exact, float_copy(exact)):
         state = started(name, network, range(4))
         step(network, state, rows)
         state.select(np.array([2, 2, 0]))
@@ -121,12 +129,20 @@ def test_only_the_product_after_a_wide_relu_is_sparse():
 
 
 @pytest.mark.skipif("paired" not in LARGE, reason="needs an AMD Zen 4 or later")
-@pytest.mark.parametrize("readout", ["mean", "last"])
-def test_attention_in_bfloat16_is_near_float_at_any_length(readout):
-    exact = random_network(replace(LABELLERS["mean"], encoder=WIDE, readout=readout))
+@pytest.mark.parametrize(("readout", "head_width"), [("mean", 64), ("last", 64), ("mean", 32), ("last", 96)])
+def test_attention_in_bfloat16_is_near_float_at_any_length(readout, head_width):
+    exact = random_network(replace(LABELLERS["mean"], encoder=replace(WIDE, head_width=head_width), readout=readout))
     tokens = Tokens.of(random_rows([*range(1, 36), 63, 200]))
-    states = [network.encoder(tokens).states for network in (exact, int8_copy(exact, ["*"], paired=True))]
+    states = [network.encoder(tokens).states for network in (exact, float_copy(exact, paired=True))]
     assert 0 < ((states[0] - states[1]).norm(dim=1) / states[0].norm(dim=1)).max() < 0.03
+
+
+@pytest.mark.parametrize("name", [*LARGE, "transformer-t5", "transformer-bart", "tagger-bert"])
+def test_what_earlier_runs_left_in_the_workspace_changes_no_bit(name):
+    network, lengths = networks(name)[1], [1, 2, 15, 16, 17, 31, 33, 49]
+    expected = scores(name, network, lengths)
+    program._workspace.bytes[:] = 0xFF  # NaN in every format
+    assert torch.equal(scores(name, network, lengths), expected)
 
 
 @pytest.mark.parametrize("name", LARGE)
@@ -163,7 +179,7 @@ def test_a_store_that_grows_keeps_its_keys(monkeypatch):
 
 def test_an_empty_source_sends_no_message():
     exact, target = random_network(replace(WRITERS["transformer"], after=())), Tokens.of([[3, 4]])
-    states = int8_copy(exact, ["*"])(target, Tokens.of([[]]))
+    states = float_copy(exact)(target, Tokens.of([[]]))
     for layer in exact.stack.layers:
         layer.cross.out.weight.zero_()
     assert_close(states, exact(target, Tokens.of([[6]])), atol=5e-3, rtol=0)
@@ -182,7 +198,7 @@ def test_the_number_of_threads_changes_no_bit(name, threads, monkeypatch):
 @pytest.mark.parametrize("name", ["wide", "sparse"])
 def test_instruction_sets_agree(name, isa, monkeypatch):
     def run():
-        network = int8_copy(networks(name)[0], ["*.out"])
+        network = float_copy(networks(name)[0], ".out")
         state = started(name, network, range(4))
         return network.head.best(torch.cat(step(network, state, random_rows(LENGTHS))), 1, True)[0]
 

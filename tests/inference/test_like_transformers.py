@@ -10,7 +10,7 @@ from tiny import GENERATORS, LLAMA, random_network
 from transformers import GenerationConfig, GenerationMixin, PretrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import CausalLMOutput
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.inference.request import Request
 from heedful.inference.scheduler import decode

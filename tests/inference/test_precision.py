@@ -10,15 +10,16 @@ from published import ENGLISH, publish
 from safetensors.torch import load_file, save_file
 from tiny import LABELLERS, WRITERS, random_network
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.folder import save
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
-from heedful.inference import fidelity, packed_cache, precision
+from heedful.inference import precision
+from heedful.inference.int8 import choosing, fidelity, packed_cache
 from heedful.inference.int8.copy import int8_copy
+from heedful.inference.int8.table_on_disk import TableOnDisk
 from heedful.inference.precision import load, prepare
-from heedful.inference.table_on_disk import TableOnDisk
 from heedful.kernels.instruction_sets import supported
 
 CONFIGS = WRITERS | LABELLERS
@@ -151,6 +152,11 @@ def test_the_comparison_sees_a_real_outlier(folder):
     assert not is_int8(prepare(checkpoint, device="cpu"))
 
 
+def test_a_classifier_with_one_score_passes_the_comparison(tmp_path):
+    publish("bert-classify", tmp_path, {"id2label": {0: "spam"}, "problem_type": "multi_label_classification"})
+    assert is_int8(load(tmp_path, device="cpu"))
+
+
 def test_a_huge_feature_that_all_tokens_share_is_measured_and_taken_away(folder):
     checkpoint = open_checkpoint(folder)
     for layer in checkpoint.network.stack.layers:
@@ -166,13 +172,23 @@ def test_a_huge_feature_that_all_tokens_share_is_measured_and_taken_away(folder)
 def test_only_a_model_with_precision_to_spare_is_paired(name, allowed, paired, cache, tmp_path, monkeypatch):
     publish(name, tmp_path / "model")
     monkeypatch.setenv("HEEDFUL_ISA", "avx512-zen")
-    monkeypatch.setattr(precision, "WORTH_PAIRING", 0)
+    monkeypatch.setattr(choosing, "WORTH_PAIRING", 0)
     monkeypatch.setattr(fidelity, "PAIRED_DIVERGENCE", allowed)
     monkeypatch.setattr(fidelity, "PAIRED_ERROR_PER_BIT", allowed)
     uncached, _ = prepare(open_checkpoint(tmp_path / "model"), "int8"), load(tmp_path / "model", "int8")
     monkeypatch.delattr(Stored, "read")
     warm = load(tmp_path / "model", "int8")
     assert warm.network.paired == paired and torch.equal(scores(warm), scores(uncached))
+
+
+@pytest.mark.skipif("avx512-zen" not in supported(), reason="paired matrices need an AMD Zen 4 or later")
+def test_unlike_cpus_that_share_a_cache_both_start_warm(folder, cache, monkeypatch):
+    for warm in (False, True):
+        if warm:
+            monkeypatch.delattr(Stored, "read")
+        for isa in ("avx512-zen", "avx512-vnni"):
+            monkeypatch.setenv("HEEDFUL_ISA", isa)
+            assert is_int8(load(folder, "int8"))
 
 
 @pytest.mark.parametrize(

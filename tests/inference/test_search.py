@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiny import GENERATORS, MODERN, TRANSLATORS, WRITERS, random_network, random_rows
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.errors import HeedfulError
 from heedful.inference import rows
@@ -80,7 +80,8 @@ def test_joining_in_mid_flight_changes_no_result(name):
 @given(st.lists(st.tuples(st.sampled_from(["submit", "submit", "step", "cancel"]), st.integers(0, 99)), max_size=25))
 def test_any_order_of_submitting_and_cancelling_leaves_the_others_alone(actions):
     network = network_that_ends(TRANSLATORS["transformer"])
-    scheduler, requests, cancelled, outputs = Scheduler(network, rows=7, cached_tokens=120), [], set(), {}
+    scheduler, requests, cancelled, outputs = Scheduler(network, rows=7), [], set(), {}
+    scheduler.tokens = scheduler.free_tokens = 120
     for action, number in [*actions, *[("step", 0)] * 200]:
         if action == "submit":
             requests.append(Request(SETTINGS[number % 7], [0], random_rows([1 + number % 11], number)[0], seed=1))

@@ -18,6 +18,7 @@ from heedful.kernels.step import ROWS, Buffer
     ("name", "present", "absent"),
     [
         ("avx512-zen", "vpdpbusd", "vpmaddubsw"),
+        ("avx512-bf16", "vpdpbusd", "vpmaddubsw"),
         ("avx512-vnni", "vpdpbusd", "vpmaddubsw"),
         ("avx-vnni", "{vex}", "zmm"),
         ("avx2", "vpmaddubsw", "vpdpbusd"),

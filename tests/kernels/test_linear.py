@@ -18,16 +18,18 @@ from heedful.kernels.self_test import integer_product
 from heedful.kernels.step import ROWS, Buffer
 
 
-def apply(weight, bias, x, inputs=None, precise=False, paired=False):
-    shape = Shape(weight.shape[1], len(weight), precise=precise, paired=paired)
+def apply(weight, bias, x, inputs=None, storage="bytes"):
+    shape = Shape(weight.shape[1], len(weight), storage=storage)
     matrix = Matrix(shape, allocate(shape.bytes))
     matrix.pack(weight, bias, inputs or Expectation())
     source, small, result = Buffer(4 * shape.depth), Buffer(quantised_bytes(shape.depth)), Buffer(4 * shape.columns)
     quantise = normalise(
         rows=ROWS, width=shape.inputs, x=source, balance=matrix.balance, quantised=small,
-        norm="none", stores=False, quantises=True, paired=paired,
+        norm="none", stores=False, reader=storage,
     )  # fmt: skip
-    steps = [linear(matrix, ROWS, source, result)] if precise else [quantise, linear(matrix, ROWS, small, result)]
+    steps = [quantise, linear(matrix, ROWS, small, result)]
+    if storage == "floats":
+        steps = [linear(matrix, ROWS, source, result)]
     out = torch.empty(len(x), len(weight))
     Program(steps, source, result).run(x.numpy(), {}, out.numpy())
     return out
@@ -48,14 +50,15 @@ def test_extremes_equal_an_integer_reference(isa, monkeypatch):
             assert np.array_equal(integer_product(x, weights), x @ weights.T)
 
 
-@given(rows=st.integers(1, 230), inputs=st.integers(1, 192), outputs=st.integers(1, 300), precise=st.booleans())
-def test_any_shape_is_near_the_float_product_and_each_row_stands_alone(rows, inputs, outputs, precise):
+@given(rows=st.integers(1, 230), inputs=st.integers(1, 192), outputs=st.integers(1, 300), in_float=st.booleans())
+def test_any_shape_is_near_the_float_product_and_each_row_stands_alone(rows, inputs, outputs, in_float):
+    storage = "floats" if in_float else "bytes"
     torch.manual_seed(rows)
     weight, bias, x = torch.randn(outputs, inputs), torch.randn(outputs), torch.randn(rows, inputs)
-    result = apply(weight, bias, x, precise=precise)
-    bound = (1e-5 if precise else 0.08) * x.norm(dim=1)[:, None] * weight.norm(dim=1) / inputs**0.5
+    result = apply(weight, bias, x, storage=storage)
+    bound = (1e-5 if in_float else 0.08) * x.norm(dim=1)[:, None] * weight.norm(dim=1) / inputs**0.5
     assert ((result - (x @ weight.T + bias)).abs() <= bound + 1e-5).all()
-    assert torch.equal(apply(weight, bias, x[-1:], precise=precise), result[-1:])
+    assert torch.equal(apply(weight, bias, x[-1:], storage=storage), result[-1:])
 
 
 def test_an_outlier_does_not_drown_its_neighbours():
@@ -106,10 +109,10 @@ def test_paired_extremes_equal_an_integer_reference():
 def test_a_paired_matrix_is_near_the_float_product_and_each_row_stands_alone(rows, inputs, outputs):
     torch.manual_seed(rows)
     weight, x = torch.randn(outputs, inputs), torch.randn(rows, inputs) + rows % 3
-    result = apply(weight, None, x, paired=True)
+    result = apply(weight, None, x, storage="paired")
     bound = 0.16 * x.norm(dim=1)[:, None] * weight.norm(dim=1) / inputs**0.5
     assert ((result - x @ weight.T).abs() <= bound + 1e-5).all()
-    assert torch.equal(apply(weight, None, x[-1:], paired=True), result[-1:])
+    assert torch.equal(apply(weight, None, x[-1:], storage="paired"), result[-1:])
 
 
 def test_an_offset_that_all_features_share_does_not_drown_them():

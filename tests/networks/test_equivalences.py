@@ -7,8 +7,8 @@ from tiny import LABELLERS, TRANSLATORS, WRITERS, random_network, random_rows
 from torch.testing import assert_close
 
 from heedful.blocks.cache import Cache
-from heedful.blocks.layout import Tokens
 from heedful.blocks.probe import Probe
+from heedful.blocks.tokens import Tokens
 
 TOLERANCE = {"atol": 2e-4, "rtol": 2e-4}
 TARGETS, SOURCES = random_rows([5, 1, 9, 4], seed=1), random_rows([3, 7, 2, 6], seed=2)

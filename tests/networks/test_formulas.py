@@ -10,8 +10,9 @@ from tiny import random_network
 
 import heedful
 from heedful.blocks.attend import Reach, attend
-from heedful.blocks.layout import Layout, Tokens
+from heedful.blocks.layout import Layout
 from heedful.blocks.probe import Probe, Site
+from heedful.blocks.tokens import Tokens
 from heedful.networks.architectures import ARCHITECTURES, TEXTBOOK, Shape, Vocabulary
 
 START, END, CLS = 0, 1, 2

@@ -12,7 +12,7 @@ from libretranslatepy import LibreTranslateAPI
 
 import heedful
 from heedful import Model
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # what OpenAI calls plain completions
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.opening import find
 from heedful.tasks.generate.documents import encode_documents
 from heedful.text.vocabulary import train_tokenizer

@@ -4,7 +4,7 @@ import pytest
 from tiny import GENERATORS, random_network
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
 from heedful.tasks.generate.chat import render_chat

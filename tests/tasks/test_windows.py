@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import LABELLERS, random_network, random_rows
 
-from heedful.blocks.layout import Layout, Tokens
+from heedful.blocks.layout import Layout
+from heedful.blocks.tokens import Tokens
 from heedful.tasks.windows import cut_windows, label_scores, log_probabilities
 
 

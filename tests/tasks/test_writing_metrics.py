@@ -5,7 +5,7 @@ import sacrebleu
 import torch
 from tiny import WRITERS, random_network, random_rows
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.tasks.generate.metrics import bits_per_byte, surprisal
 from heedful.tasks.translate.metrics import corpus_scores
 

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from heedful.blocks.config import StackConfig
 from heedful.blocks.context import Context, Source
-from heedful.blocks.fused.swapping import fuse
 from heedful.blocks.heads import CrossHeads, SelfHeads
 from heedful.blocks.layout import Layout
 from heedful.blocks.leaves import ACTIVATIONS, Activation, Dropout, Linear, Norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.stack import Stack
-from heedful.kernels.gradients.products import add_product, product
 from heedful.kernels.instruction_sets import supported
+from heedful.kernels.training.products import add_product, product
+from heedful.training.fused.swapping import fuse
 
 TOLERANCES = {torch.float32: 2e-4, torch.bfloat16: 1e-2}
 CONFIG = StackConfig(vocabulary=10, width=40, layers=2, heads=4, head_width=10, hidden=56, context=64)

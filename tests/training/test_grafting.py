@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from published import ENGLISH, publish
 
 import heedful
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.data.examples import Pair
 from heedful.tasks.catalogue import TASKS

@@ -229,7 +229,7 @@ def test_a_batch_with_nothing_to_learn_is_skipped_and_counted(monkeypatch):
 @pytest.mark.parametrize("task", ["generate", "tag", "classify", "translate"])
 def test_data_on_disk_gives_the_same_model(task, monkeypatch):
     in_memory = heedful.train(task, examples(task), **OPTIONS)
-    for limit in ("data.spool.KEPT_BYTES", "data.spool._BLOCK_BYTES", "blocks.layout.KEPT_TOKENS"):
+    for limit in ("data.spool.KEPT_BYTES", "data.spool._BLOCK_BYTES", "blocks.tokens.KEPT_TOKENS"):
         monkeypatch.setattr(f"heedful.{limit}", 500)
     on_disk = heedful.train(task, examples(task), **OPTIONS)
     torch.testing.assert_close(on_disk.network.state_dict(), in_memory.network.state_dict(), rtol=0, atol=0)

@@ -9,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from heedful.blocks.layout import Layout
+from heedful.blocks.padding import pad, unpad
 from heedful.blocks.positions import RelativeBias
 
-Watch = Callable[[str, Tensor], Tensor]
+Watch = Callable[[str, Tensor], Tensor]  # is shown a tensor and its name, and returns the tensor to go on with
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Reach:
         return len(self.queries) > 1 and padded > 3 * int(self.queries.lengths @ self.keys.lengths) + 20_000
 
     def _distances(self) -> np.ndarray:
+        """`[rows or 1, queries, keys]`: each key's position minus each query's."""
         past = self.queries.past if self.queries.past.any() else self.queries.past[:1]
         return np.arange(self.keys.longest) - (past[:, None] + np.arange(self.queries.longest))[:, :, None]
 
@@ -54,18 +56,18 @@ def attend(
     if watch is None and reach.mostly_padding():
         return _attend_in_halves(queries, keys, values, reach, scale)
 
-    q = reach.queries.pad(queries).transpose(1, 2)
-    k, v = (reach.keys.pad(x).transpose(1, 2) for x in (keys, values))
+    q = pad(queries, reach.queries).transpose(1, 2)
+    k, v = (pad(x, reach.keys).transpose(1, 2) for x in (keys, values))
     if watch is None and not (q.requires_grad and q.is_cpu):  # torch's fused gradient is very slow on a CPU
         messages = F.scaled_dot_product_attention(q, k, v, reach.mask(q), scale=scale, enable_gqa=True)
     else:
         watch = watch or (lambda name, tensor: tensor)
-        if k.shape[1] < q.shape[1]:
+        if k.shape[1] < q.shape[1]:  # several query heads share each head of keys and values
             k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
         scores = watch("scores", q @ k.mT * scale + reach.mask(q))
         weights = watch("weights", scores.softmax(-1))
         messages = weights @ v
-    return reach.queries.unpad(messages.transpose(1, 2))
+    return unpad(messages.transpose(1, 2), reach.queries)
 
 
 def _attend_in_halves(queries: Tensor, keys: Tensor, values: Tensor, reach: Reach, scale: float) -> Tensor:

@@ -31,6 +31,7 @@ class Context:
         return tensor if self.probe is None else self.probe(Site(*place, name), tensor)
 
     def keep(self, states: Tensor) -> Tensor:
+        """The states of the wanted tokens."""
         return states if self.wanted is None else take(states, self.wanted)
 
     def with_past(self, name: Hashable, values: Tensor) -> tuple[Tensor, Layout]:

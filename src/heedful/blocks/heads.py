@@ -19,6 +19,7 @@ class Heads(nn.Module):
         self.config, self.place = config, place
 
     def split(self, x: Tensor) -> Tensor:
+        """`[tokens, features]` as `[tokens, heads, head width]`."""
         return x.unflatten(-1, (-1, self.config.head_width))
 
     def normalise(self, x: Tensor) -> Tensor:
@@ -41,11 +42,11 @@ class SelfHeads(Heads):
 
     def forward(self, projected: Tensor, context: Context) -> Tensor:
         heads, kv_heads = self.config.heads, self.config.kv_heads
-        both, values = self.split(projected).split([heads + kv_heads, kv_heads], 1)
-        both = self.normalise(both)
+        queries_keys, values = self.split(projected).split([heads + kv_heads, kv_heads], 1)
+        queries_keys = self.normalise(queries_keys)
         if self.config.positions == "rotary":
-            both = rotate(both, context.layout.positions, self.config.rotary_base)
-        queries, keys = both.split([heads, kv_heads], 1)
+            queries_keys = rotate(queries_keys, context.layout.positions, self.config.rotary_base)
+        queries, keys = queries_keys.split([heads, kv_heads], 1)
         keys, layout = context.with_past((self.place, "keys"), keys)
         values, _ = context.with_past((self.place, "values"), values)
         return self.read(queries, keys, values, Reach(context.layout, layout, self.causal, self.relative), context)

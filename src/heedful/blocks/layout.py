@@ -1,23 +1,19 @@
-"""Flat tokens: sequences lie end to end, and a layout says where each one starts."""
+"""Flat tokens: sequences lie end to end, and a layout says where each one starts.
 
-from array import array
-from collections.abc import Callable, Iterable, Sequence
+Each sequence is a row. Rows of 3 and 2 tokens have `starts` 0 3, `rows` 0 0 0 1 1 and `positions` 0 1 2 0 1.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from heedful.spill import Spill
-
 Integers = NDArray[np.int64]
-
-KEPT_TOKENS = 2_000_000
-_ROWS_AT_ONCE = 4096
 
 
 def take(x: Tensor, indices: Integers) -> Tensor:
@@ -67,77 +63,14 @@ class Layout:
         """Which cells of the `[rows, longest]` grid hold a token."""
         return np.arange(self.longest) < self.lengths[:, None]
 
-    def pad(self, x: Tensor) -> Tensor:
-        """`[tokens, ...]` as `[rows, longest, ...]`. The padding repeats real tokens, so it must be masked."""
-        if len(x) != self.filled.size:
-            x = _Pad.apply(x, self._token_in_cell, self._cell_of_token)
-        return x.unflatten(0, self.filled.shape)
-
-    def unpad(self, x: Tensor) -> Tensor:
-        """`[rows, longest, ...]` as `[tokens, ...]`."""
-        x = x.flatten(0, 1)
-        return x if len(x) == len(self.rows) else _Unpad.apply(x, self._cell_of_token)
-
     @cached_property
-    def _cell_of_token(self) -> Integers:
+    def cell_of_token(self) -> Integers:
         return np.flatnonzero(self.filled)
 
     @cached_property
-    def _token_in_cell(self) -> Integers:
-        return np.maximum(self.filled.ravel().cumsum() - 1, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Tokens:
-    """The token ids of several sequences."""
-
-    ids: Integers
-    layout: Layout
-
-    @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
-        return cls(np.fromiter(chain.from_iterable(sequences), np.int64), Layout.of([len(s) for s in sequences]))
-
-    @classmethod
-    def encoded(cls, encode: Callable[[Sequence[str]], Sequence[Sequence[int]]], texts: Iterable[str]) -> Self:
-        """Encodes a few thousand texts at a time, because lists of ids take many times the memory of an array."""
-        rest = iter(texts)
-        return cls.joined(cls.of(encode(some)) for some in iter(lambda: list(islice(rest, _ROWS_AT_ONCE)), []))
-
-    @classmethod
-    def joined(cls, parts: Iterable["Tokens"]) -> Self:
-        """The rows of all parts. If the ids are many, they go to a temporary file that is mapped into memory."""
-        ids, lengths, count, file = [np.zeros(0, np.int64)], array("q"), 0, None
-        for part in parts:
-            ids.append(part.ids)
-            lengths.frombytes(part.layout.lengths.tobytes())
-            if (count := count + len(part.ids)) > KEPT_TOKENS:
-                file = file or Spill()
-                file.write(np.concatenate(ids).tobytes())
-                ids.clear()
-        whole = np.concatenate(ids) if file is None else np.frombuffer(file.mapped(), np.int64)
-        return cls(whole, Layout.of(np.frombuffer(lengths, np.int64)))
-
-    def __len__(self) -> int:
-        return len(self.layout)
-
-    def select(self, rows: Integers) -> "Tokens":
-        if len(rows) > _ROWS_AT_ONCE:
-            return self.joined(self.select(rows[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
-        layout = Layout.of(self.layout.lengths[rows])
-        return Tokens(self.ids[self.layout.starts[rows][layout.rows] + layout.positions], layout)
-
-    def framed(self, before: Sequence[int], after: Sequence[int]) -> tuple["Tokens", Integers]:
-        """Every sequence between `before` and `after`, and where the original tokens now are."""
-        layout = Layout.of(self.layout.lengths + len(before) + len(after))
-        inner = layout.starts[self.layout.rows] + len(before) + self.layout.positions
-        ids = np.empty(len(layout.rows), np.int64)
-        ids[inner] = self.ids
-        for offset, token in enumerate(before):
-            ids[layout.starts + offset] = token
-        for offset, token in enumerate(after):
-            ids[layout.ends - len(after) + offset] = token
-        return Tokens(ids, layout), inner
+    def token_in_cell(self) -> Integers:
+        """An empty cell is given the last token before it."""
+        return np.maximum(self.filled.cumsum() - 1, 0)
 
 
 def interleave(first: Layout, second: Layout) -> tuple[Layout, Integers, Integers]:
@@ -147,27 +80,3 @@ def interleave(first: Layout, second: Layout) -> tuple[Layout, Integers, Integer
     """
     order = np.concatenate([first.rows, second.rows]).argsort(kind="stable")
     return Layout.of(first.lengths + second.lengths), order, np.flatnonzero(order >= len(first.rows))
-
-
-# Autograd would sum the gradients of a gather row by row; these two know that no row is read twice.
-class _Pad(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, token_in_cell: Integers, cell_of_token: Integers) -> Tensor:
-        ctx.cell_of_token = cell_of_token
-        return take(x, token_in_cell)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return take(gradient.contiguous(), ctx.cell_of_token), None, None
-
-
-class _Unpad(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, cell_of_token: Integers) -> Tensor:
-        ctx.token_in_cell = np.full(len(x), len(cell_of_token))
-        ctx.token_in_cell[cell_of_token] = np.arange(len(cell_of_token))
-        return take(x, cell_of_token)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return take(torch.cat([gradient, torch.zeros_like(gradient[:1])]), ctx.token_in_cell), None

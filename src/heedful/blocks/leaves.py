@@ -1,4 +1,4 @@
-"""The smallest layers. With the attention heads, these are what the int8 copy of a network swaps for kernels."""
+"""The smallest layers. With the attention heads, these are all that training and the int8 copy swap for kernels."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Four ways to tell a network the order of its tokens. The fourth, a learned table, is a plain `Embedding`."""
+"""Telling a network the order of its tokens: sinusoids, rotations and relative biases. `Inputs` has learned tables."""
 
 import math
 from functools import lru_cache

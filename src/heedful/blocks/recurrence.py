@@ -26,11 +26,11 @@ class Recurrence(nn.Module):
     def forward(self, x: Tensor, layout: Layout, state: Tensor | None = None, read: Read | None = None) -> Tensor:
         """Every token's state, from each row's starting `state`. A row drops out when it has no more tokens."""
         state = x.new_zeros(len(layout), self.width) if state is None else state
-        by_step = (layout.positions - layout.past[layout.rows]).argsort(kind="stable")
+        by_step = (layout.positions - layout.past[layout.rows]).argsort(kind="stable")  # all first tokens, and so on
         drives = self.from_input(take(x, by_step)).split(layout.filled.sum(0).tolist())
         states, before = [], np.ones(len(layout), np.bool_)
         for drive, going in zip(drives, layout.filled.T, strict=True):
-            if len(drive) < len(state):
+            if len(drive) < len(state):  # some rows have ended
                 state, before = take(state, np.flatnonzero(going[before])), going
             if self.from_message is not None and read is not None:
                 drive = drive + self.from_message(read(state, Layout.of(going.astype(np.int64))))
@@ -39,6 +39,7 @@ class Recurrence(nn.Module):
         return take(torch.cat(states), by_step.argsort())
 
     def step(self, drive: Tensor, state: Tensor) -> Tensor:
+        """The next state. `drive` is what the input and the message add to the two gates and to the proposal."""
         sizes = [2 * self.width, self.width]
         (gates, proposal), (own_gates, recalled) = drive.split(sizes, 1), self.from_state(state).split(sizes, 1)
         reset, keep = self.gate(gates + own_gates).chunk(2, 1)

@@ -14,8 +14,6 @@ from heedful.networks.building import outline
 from heedful.networks.config import NetworkConfig
 from heedful.text.tokenizer import Tokenizer
 
-__all__ = ["FORMAT", "check_destination", "find", "is_ours", "save"]
-
 FORMAT = 1
 CONFIG, WEIGHTS, TRAINING = "config.json", "model.safetensors", "training.json"
 TOKENIZER, TARGET_TOKENIZER = "tokenizer.json", "target-tokenizer.json"
@@ -84,7 +82,7 @@ def find(folder: Path) -> Stored:
 
 def _network_config(values: dict[str, Any]) -> NetworkConfig:
     config = NetworkConfig.from_dict(values)
-    for part in filter(None, (config, config.encoder, config.decoder)):
+    for part in filter(None, (config, config.encoder, config.decoder, config.base)):
         for name, hint in get_type_hints(type(part)).items():
             if get_origin(hint) is Literal and getattr(part, name) not in get_args(hint):
                 raise ValueError(f"{name} cannot be {getattr(part, name)!r}")

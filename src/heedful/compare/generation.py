@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from heedful.api.model import GenerateOptions, Model
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.tokens import Tokens
 from heedful.compare.answers import Answers, Breakdown, Counts, timed
 from heedful.compare.bootstrap import Array
 from heedful.data.examples import Document

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from heedful.blocks.fused.swapping import fuse
-from heedful.blocks.layout import Layout, Tokens
+from heedful.blocks.layout import Layout
+from heedful.blocks.tokens import Tokens
 from heedful.networks.building import Network, build
 from heedful.networks.config import NetworkConfig
+from heedful.training.fused.swapping import fuse
 from heedful.training.machine import reused_memory
 
 TOKENS, LENGTHS = 1024, (8, 32, 128, 512)

@@ -10,8 +10,9 @@ from typing import Any
 
 from heedful.api.model import Model
 from heedful.api.train import train
+from heedful.checkpoints.atomic import check_destination
 from heedful.checkpoints.files import read_json
-from heedful.checkpoints.folder import TRAINING, check_destination, save
+from heedful.checkpoints.folder import TRAINING, save
 from heedful.data.examples import Document, Labelled, Pair, Tagged
 from heedful.demo.attention import attention_table
 from heedful.demo.grammar import RUNNING_EXAMPLE, Sentence, draw_corpus

@@ -9,8 +9,9 @@ import regex
 import torch
 from torch import Tensor
 
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
 from heedful.blocks.probe import Probe
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.errors import HeedfulError
 from heedful.explore.passages import Passage, Word, label

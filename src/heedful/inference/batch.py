@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from heedful.blocks.cache import Cache
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.inference.beams import Beams
 from heedful.inference.constraints import Candidates, Constraints

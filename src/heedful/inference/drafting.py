@@ -13,7 +13,7 @@ import numpy as np
 from heedful.blocks.layout import Integers
 from heedful.checkpoints.checkpoint import Decoding
 from heedful.inference.constraints import Candidates
-from heedful.inference.pace import MOST_TOKENS, Pace, weights_per_token
+from heedful.inference.pace import LARGEST_STEP, Pace, weights_per_token
 from heedful.inference.repeats import GAP, Repeats
 from heedful.inference.request import Request
 from heedful.inference.rows import Feed
@@ -80,7 +80,7 @@ class Drafting(Sampling):
             return drafts
         offers, places = [], [column.tolist() for column in (rows.length, rows.limit, rows.start)]
         for row, (length, limit, start) in enumerate(zip(*places, strict=True)):
-            room = min(limit - 1 - length, start + self.config.output_limit - length, MOST_TOKENS - len(drafts))
+            room = min(limit - 1 - length, start + self.config.output_limit - length, LARGEST_STEP - len(drafts))
             reached = 1.0
             for token, matched in islice(self._repeats(row, length).continuation(), room):
                 chance = 1 - 1 / (1 + self.odds * matched**MATCH_POWER)

@@ -4,8 +4,8 @@ import numpy as np
 
 from heedful.networks.config import NetworkConfig
 
-MOST_TOKENS = 48
-SIZES = np.arange(MOST_TOKENS + 1)
+LARGEST_STEP = 48  # tokens, drafts included
+SIZES = np.arange(LARGEST_STEP + 1)
 USUAL_COSTS = 0.95 + 0.05 * SIZES  # only the starting point
 LONGEST_RUN = 32  # of steps with drafts
 COMPARED_STEPS = 4  # after one without, while the machine's speed is likely to be the same

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.tokens import Tokens
 from heedful.inference.request import Request
 from heedful.networks.config import NetworkConfig
 

@@ -20,15 +20,15 @@ TOKENS_PER_JOIN = 2048  # of prompts and sources; the running rows wait while th
 
 
 class Scheduler:
-    """A first-come queue before one batch, bounded by `rows` (a beam is a row) and by `cached_tokens`.
+    """A first-come queue before one batch, bounded by `rows` (a beam is a row) and by the `tokens` cached.
 
     One thread drives it: `submit` and `cancel` at any time, and `step` while it is `busy`.
     """
 
-    def __init__(self, network: Writer, rows: int = ROWS, cached_tokens: int | None = None) -> None:
+    def __init__(self, network: Writer, rows: int = ROWS) -> None:
         self.config, stack = network.config, network.config.writer
         self.rows = self.free_rows = rows
-        self.tokens = cached_tokens or CACHE_NUMBERS // (2 * stack.layers * stack.kv_heads * stack.head_width or 1)
+        self.tokens = CACHE_NUMBERS // (2 * stack.layers * stack.kv_heads * stack.head_width or 1)
         self.free_tokens = self.tokens
         self.waiting: OrderedDict[Request, int] = OrderedDict()  # with each one's `cost`
         self.running: dict[Request, int] = {}

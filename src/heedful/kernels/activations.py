@@ -14,13 +14,13 @@ def _logistic(numerator: Value | float, x: Value, *odd_powers: float) -> Value:
     return numerator / (1.0 + power_of_two(minimum(60.0, exponent)))
 
 
-_TANH_SLOPE = 2 * math.sqrt(2 / math.pi)
+GELU_SLOPE, GELU_CUBIC = 2 * math.sqrt(2 / math.pi), 0.044715  # of its approximation by tanh
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "none": lambda x: x,
     "relu": lambda x: maximum(0.0, x),
     "gelu": lambda x: _logistic(x, x, 1.5950158, 0.0740113, -0.00070303),
-    "gelu_tanh": lambda x: _logistic(x, x, _TANH_SLOPE, 0.044715 * _TANH_SLOPE),
+    "gelu_tanh": lambda x: _logistic(x, x, GELU_SLOPE, GELU_CUBIC * GELU_SLOPE),
     "silu": lambda x: _logistic(x, x, 1.0),
     "sigmoid": lambda x: _logistic(1.0, x, 1.0),
     "tanh": lambda x: _logistic(2.0, x, 2.0) - 1.0,

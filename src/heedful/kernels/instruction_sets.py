@@ -13,7 +13,7 @@ from heedful.errors import HeedfulError
 from heedful.kernels.language.values import I8, I16, I32, LANES, Value, alike, builder, call, constant, vector_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class InstructionSet:
     name: str
     machine: str  # how LLVM's name for the machine starts
@@ -23,8 +23,12 @@ class InstructionSet:
     tile_registers: int
     dot: Callable[[Value, Value, Value], Value]  # sums, weights, inputs; four bytes to each lane
     unsigned_weights: bool = False  # whether `dot` takes weights as they are stored, 128 too high
-    converts_halves: bool = True
-    pairs: bool = False  # whether it has `pair_dot`, and two vector pipes that add while the other two multiply
+    converts_halves: bool = True  # whether it has instructions for float16
+    pairs: bool = False  # whether two vector pipes add while the other two multiply, which paired matrices use
+
+    @property
+    def multiplies_bfloat16(self) -> bool:
+        return "avx512bf16" in self.features
 
 
 def _vnni(sums: Value, weights: Value, inputs: Value) -> Value:
@@ -36,12 +40,12 @@ class _BrainFloat(ir.Type):  # llvmlite has no name for it
         return "bfloat"
 
 
-_PAIRS = vector_of(_BrainFloat(), 2 * LANES)
+_BFLOAT16_VECTOR = vector_of(_BrainFloat(), 2 * LANES)  # made once, because such types are equal only to themselves
 
 
-def pair_dot(first: Value, second: Value, sums: Value) -> Value:
+def bfloat16_dot(first: Value, second: Value, sums: Value) -> Value:
     """`multiply_add`, where each lane of the factors holds two bfloat16 numbers."""
-    factors = (Value(builder().bitcast(x.raw, _PAIRS)) for x in alike(first, second))
+    factors = (Value(builder().bitcast(x.raw, _BFLOAT16_VECTOR)) for x in alike(first, second))
     return call("llvm.x86.avx512bf16.dpbf16ps.512", sums.kind, sums, *factors)
 
 
@@ -67,11 +71,13 @@ def _portable(sums: Value, weights: Value, inputs: Value) -> Value:
 
 _AVX2 = ("avx2", "fma", "f16c", "bmi", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni")
-_ZEN = (*_AVX512, "avx512bf16", "sse4a")  # only AMD has the last
+_BF16 = (*_AVX512, "avx512bf16")
+_ZEN = (*_BF16, "sse4a")  # only AMD has the last
 INSTRUCTION_SETS = {  # the fastest first
     isa.name: isa
     for isa in (
         InstructionSet("avx512-zen", "x86_64", _ZEN, 16, 6, 4, _vnni, unsigned_weights=True, pairs=True),
+        InstructionSet("avx512-bf16", "x86_64", _BF16, 16, 6, 4, _vnni, unsigned_weights=True),
         InstructionSet("avx512-vnni", "x86_64", _AVX512, 16, 6, 4, _vnni, unsigned_weights=True),
         InstructionSet("avx-vnni", "x86_64", (*_AVX2, "avxvnni"), 8, 6, 2, _vnni, unsigned_weights=True),
         InstructionSet("avx2", "x86_64", _AVX2, 8, 4, 2, _avx2),

@@ -27,10 +27,6 @@ turn = threading.RLock()
 _crowding = Crowding()
 
 
-def thread_count() -> int:
-    return min(torch.get_num_threads(), usable_cores())
-
-
 def launch(function: int, argument: int, threads: int) -> None:
     """Call `function(argument)` on at most `threads` threads, this one included, without the GIL."""
     start = time.perf_counter()

@@ -6,7 +6,7 @@ from heedful.kernels.language.control import loop
 from heedful.kernels.language.values import F32, LANES, Bytes, Floats, Int, Pointer, Value
 from heedful.kernels.language.vectors import ceil_div, maximum, minimum, multiply_add, select
 from heedful.kernels.matrices import Matrix
-from heedful.kernels.quantising import BLOCK_VECTORS, GROUP, padded, quantise_group, quantised_bytes
+from heedful.kernels.quantising import BLOCK_VECTORS, GROUP, Storage, padded, quantise_group, quantised_bytes
 from heedful.kernels.sparse import list_group, listed_bytes, sparse_linear
 from heedful.kernels.step import Buffer, Late, Step, kernel
 from heedful.kernels.team import LINE, Team
@@ -27,9 +27,9 @@ def linear(
     residual: Buffer | None = None,
     reader: Matrix | None = None,
 ) -> Step:
-    """`out = activation(matrix(x)) + residual`, quantised for `reader` if given. `x` is quantised unless precise."""
+    """`out = activation(matrix(x)) + residual`, quantised for `reader` if given. `x` must suit the storage."""
     shape = matrix.shape
-    if shape.sparse:
+    if shape.storage == "sparse":
         assert activation == "none" and residual is not None and reader is None
         return sparse_linear(
             rows=rows, x=x, out=out, residual=residual, weights=matrix.weights, scales=matrix.scales,
@@ -38,9 +38,8 @@ def linear(
     return _linear(
         rows=rows, inputs=shape.inputs, width=padded(shape.outputs), x=x, out=out, residual=residual,
         weights=matrix.weights, scales=matrix.scales, biases=matrix.biases, balance=reader and reader.balance,
-        depth=shape.depth, activation=activation, gated=shape.gated, precise=shape.precise,
-        adds=residual is not None, quantises=reader is not None, lists=reader is not None and reader.shape.sparse,
-        paired=shape.paired, pairs=reader is not None and reader.shape.paired,
+        depth=shape.depth, activation=activation, gated=shape.gated, adds=residual is not None,
+        storage=shape.storage, reader=reader and reader.shape.storage,
     )  # fmt: skip
 
 
@@ -68,30 +67,25 @@ def _linear(
     depth: int,
     activation: str,
     gated: bool,
-    precise: bool,
     adds: bool,
-    quantises: bool,
-    lists: bool,
-    paired: bool,
-    pairs: bool,
+    storage: Storage,
+    reader: Storage | None,
 ) -> None:
     """A task is a chunk of rows by a span of outputs, and is done one band of rows at a time."""
+    in_floats, paired, quantises = storage == "floats", storage == "paired", reader is not None
     tile_rows, span, parts = target.get().tile_rows, GROUP if quantises else PANEL, 2 if gated else 1
-    row_bytes, lines = (4 * depth, 4 * depth) if precise else (quantised_bytes(depth), stored_depth(depth, paired))
+    row_bytes, lines = (4 * depth, 4 * depth) if in_floats else (quantised_bytes(depth), stored_depth(depth, paired))
     panel_bytes = lines * PANEL
     spans, tiles = ceil_div(width, span), ceil_div(rows, tile_rows)
     chunks = minimum(_row_chunks(rows, row_bytes, spans, team.size), tiles)
-    band_tiles = 1 if precise else BAND // tile_rows
+    band_tiles = 1 if in_floats else BAND // tile_rows
     band = band_tiles * tile_rows
     sums, group = Pointer.on_stack(band * span * parts), Pointer.on_stack(band * GROUP)
 
     for task in team.tasks(chunks * spans):
         chunk, start = task // spans, task % spans * span
-        size, first_tile, last_tile = (
-            minimum(span, width - start),
-            tiles * chunk // chunks,
-            tiles * (chunk + 1) // chunks,
-        )
+        size = minimum(span, width - start)
+        first_tile, last_tile = tiles * chunk // chunks, tiles * (chunk + 1) // chunks
         panels, own_weights = size // PANEL * parts, weights + start // PANEL * parts * panel_bytes
         own_scales, own_biases = scales + start * parts, biases + start * parts
         for offset in loop(0, size * parts, LANES):
@@ -106,7 +100,7 @@ def _linear(
             count, source = rows * (tile + band_passes) // tiles - top, x + top * row_bytes
             for index in loop(0, panels):
                 panel, result = own_weights + index * panel_bytes, sums + index * (band * PANEL)
-                if precise:
+                if in_floats:
                     multiply_floats(count, PANEL, inputs, source, depth, panel, LANES, LANES * depth, result, PANEL)
                 else:
                     ahead = own_weights + distance + ((tile - first_tile) * panels + index * band_passes) * lines * pace
@@ -127,7 +121,8 @@ def _linear(
                         y = ACTIVATIONS[activation](first) * second[0] if gated else ACTIVATIONS[activation](first)
                         y = y + residual.load(place + i) if adds else y
                         (group + row * GROUP + block if quantises else out.view(F32) + place).store(i, y)
-            if lists:
+            if reader == "sparse":
                 list_group(group, count, start, width, balance, out + top * listed_bytes(width))
             elif quantises:
-                quantise_group(group, count, start, width, balance, out + top * quantised_bytes(width), pairs)
+                quantised = out + top * quantised_bytes(width)
+                quantise_group(group, count, start, width, balance, quantised, paired=reader == "paired")

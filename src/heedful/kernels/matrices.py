@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from heedful.kernels.language.values import LANES
-from heedful.kernels.quantising import BLOCK, GROUP, LIMIT, PAIRED_LIMIT, padded
+from heedful.kernels.quantising import BLOCK, GROUP, LIMIT, PAIRED_LIMIT, Storage, padded
 from heedful.kernels.tiles import PANEL, QUAD, stored_depth
 
 COLUMNS_AT_ONCE = 8 * PANEL  # packing never holds a float copy of more than these
@@ -23,9 +23,7 @@ class Shape:
     inputs: int
     outputs: int  # after gating
     gated: bool = False  # then panels of gates and of values alternate
-    precise: bool = False  # float32 instead of int8
-    sparse: bool = False  # whether nearly all inputs are zero; then each input's weights lie together
-    paired: bool = False  # whether it gives up a bit to need fewer multiplications
+    storage: Storage = "bytes"
 
     @property
     def depth(self) -> int:
@@ -39,13 +37,14 @@ class Shape:
     def parts(self) -> list[tuple[tuple[int, ...], np.dtype[Any]]]:
         """The shape and type of the weights, scales, biases and input balance. Each is whole cache lines."""
         floats = np.dtype(np.float32)
-        if self.precise:
+        weights: tuple[tuple[int, ...], np.dtype[Any]]
+        if self.storage == "floats":
             weights = (self.columns // LANES, self.depth, LANES), floats
-        elif self.sparse:
-            weights = (self.depth, self.columns), np.dtype(np.int8)  # type: ignore[assignment]
+        elif self.storage == "sparse":  # each input's weights lie together
+            weights = (self.depth, self.columns), np.dtype(np.int8)
         else:
-            quads = stored_depth(self.depth, self.paired) // QUAD
-            weights = (self.columns // PANEL, quads, PANEL, QUAD), np.dtype(np.uint8)  # type: ignore[assignment]
+            quads = stored_depth(self.depth, self.storage == "paired") // QUAD
+            weights = (self.columns // PANEL, quads, PANEL, QUAD), np.dtype(np.uint8)
         return [weights, ((self.columns,), floats), ((self.columns,), floats), ((2, self.depth), floats)]
 
     @property
@@ -77,15 +76,15 @@ class Matrix:
         self, weight: Tensor, bias: Tensor | None, inputs: Expectation, factor: float = 1.0, centred: bool = False
     ) -> None:
         """Store `factor * x @ weight.T + bias`. With `centred`, each row's results may all differ by one constant."""
-        shape = self.shape
+        shape, sparse = self.shape, self.shape.storage == "sparse"
         centre = sum(part.float().sum(0) for part in weight.split(COLUMNS_AT_ONCE)) / len(weight) if centred else 0
         mean, sizes = torch.zeros(shape.inputs), torch.ones(shape.inputs)
-        if not shape.precise:
-            mean = mean if inputs.mean is None or shape.sparse else inputs.mean.float()
+        if shape.storage != "floats":
+            mean = mean if inputs.mean is None or sparse else inputs.mean.float()
             parts = ((part.float() - centre).square().sum(0) for part in weight.split(COLUMNS_AT_ONCE))
             squares = sum(parts, torch.zeros(shape.inputs))
             sizes = _balanced_sizes(sizes if inputs.spread is None else inputs.spread.float(), squares.sqrt())
-            sizes = sizes if shape.sparse else sizes * _signs(shape.inputs)
+            sizes = sizes if sparse else sizes * _signs(shape.inputs)
         self.balance[:, : shape.inputs] = torch.stack([1 / sizes, -mean / sizes]).numpy()
 
         for index, sources in enumerate(self._column_sources().split(COLUMNS_AT_ONCE)):
@@ -101,35 +100,40 @@ class Matrix:
         return rows.unflatten(1, (-1, PANEL)).transpose(0, 1).flatten()
 
     def _store(self, part: Tensor, columns: slice) -> None:
-        if self.shape.sparse:
+        if self.shape.storage == "sparse":
             self.weights[:, columns] = self._rounded(part, columns).T.numpy()
             return
-        if self.shape.precise:
-            self.scales[columns], packed = 1, part.unflatten(0, (-1, LANES)).mT
+        if self.shape.storage == "floats":
+            self.scales[columns], packed = 1, part.unflatten(0, (-1, LANES)).mT.numpy()
         else:
             rotated = (part.view(-1, BLOCK) @ _inverse_hadamard()).view(part.shape)
-            packed = panels(self._rounded(rotated, columns), self.shape.paired)
+            packed = panels(self._rounded(rotated, columns).numpy(), self.shape.storage == "paired")
         start = columns.start * len(self.weights) // self.shape.columns
-        torch.from_numpy(self.weights[start : start + len(packed)]).copy_(packed)
+        self.weights[start : start + len(packed)] = packed
 
     def _rounded(self, part: Tensor, columns: slice) -> Tensor:
         """These columns' weights as whole numbers, in place. Their scales are stored."""
-        limits = torch.tensor([PAIRED_LIMIT + 1 if self.shape.paired else LIMIT, LIMIT]).repeat_interleave(BLOCK // 2)
+        first_half = PAIRED_LIMIT + 1 if self.shape.storage == "paired" else LIMIT  # of each block
+        limits = torch.tensor([first_half, LIMIT]).repeat_interleave(BLOCK // 2)
         scales = part.abs().div_(limits.repeat(self.shape.depth // BLOCK)).amax(1, keepdim=True).clamp(min=1e-30)
         self.scales[columns] = scales.flatten().numpy()
         return part.div_(scales).round_()
 
 
-def panels(whole: Tensor, paired: bool) -> Tensor:
-    """`[columns, depth]` whole numbers, in the form of `Matrix.weights`."""
-    quads = (whole + 128).to(torch.uint8).view(torch.int32)
+def panels(whole: np.ndarray, paired: bool) -> NDArray[np.uint8]:
+    """`[columns, depth]` whole numbers as `Matrix.weights`. Every start needs this, and torch would page in 4 MB."""
+    columns, depth = whole.shape
+    quads = (whole + 128).astype(np.uint8).view(np.int32)
     if paired:
-        quarters = whole.unflatten(1, (-1, BLOCK // LANES, LANES))
-        surplus = ((quarters[:, :, 0] + 128) * quarters[:, :, 1]).sum(2).int()
-        quads = quads.unflatten(1, (-1, 4, LANES // QUAD)).mT.flatten(1)  # a quad from each quarter in turn
-        groups = zip(surplus.split(GROUP // BLOCK, 1), quads.split(GROUP // QUAD, 1), strict=True)
-        quads = torch.cat([part for terms, own in groups for part in (-terms.sum(1, True, dtype=torch.int32), own)], 1)
-    return quads.unflatten(0, (-1, PANEL)).mT.contiguous().unsqueeze(-1).view(torch.uint8)
+        quarters = whole.reshape(columns, -1, 4, LANES)
+        surplus = np.einsum("cbl,cbl->cb", quarters[:, :, 0] + 128, quarters[:, :, 1]).astype(np.int32)
+        quads = quads.reshape(columns, -1, 4, LANES // QUAD).swapaxes(2, 3).reshape(columns, -1)  # each quarter in turn
+        parts = []
+        for start in range(0, depth, GROUP):
+            first_sums = -surplus[:, start // BLOCK : (start + GROUP) // BLOCK].sum(1, np.int32, keepdims=True)
+            parts += [first_sums, quads[:, start // QUAD : (start + GROUP) // QUAD]]
+        quads = np.concatenate(parts, 1)
+    return quads.reshape(columns // PANEL, PANEL, -1).swapaxes(1, 2).copy()[..., None].view(np.uint8)
 
 
 def _balanced_sizes(input_sizes: Tensor, weight_sizes: Tensor) -> Tensor:

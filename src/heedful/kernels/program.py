@@ -1,6 +1,5 @@
 """A list of steps, linked once and then replayed by one native call."""
 
-import ctypes
 import functools
 import struct
 from collections.abc import Mapping, Sequence
@@ -12,15 +11,15 @@ from heedful.kernels import team
 from heedful.kernels.compiler import address_of
 from heedful.kernels.instruction_sets import chosen
 from heedful.kernels.language.vectors import round_up
-from heedful.kernels.launch import YIELD_ADDRESS, launch, thread_count, turn
+from heedful.kernels.launch import YIELD_ADDRESS, launch, turn
 from heedful.kernels.memory import allocate
 from heedful.kernels.quantising import BLOCK
-from heedful.kernels.step import ROWS, Buffer, Late, Step
+from heedful.kernels.step import ROWS, Buffer, Late, Step, address, word
+from heedful.kernels.threads import thread_count
 
 WORK_WORTH_SHARING = 40_000  # multiplications in an average step; with fewer, waiting for each other costs more
 ROWS_WORTH_SHARING = 32
 KEPT_WORKSPACE = 64 << 20
-_NO_BYTES = ctypes.c_char * 0
 
 
 class _Workspace:
@@ -63,17 +62,6 @@ def _place(steps: Sequence[Step], ends: Sequence[Buffer]) -> tuple[dict[Buffer, 
     return offsets, total
 
 
-def _address(array: np.ndarray) -> int:
-    """Several times as quick as `array.ctypes.data`, and it refuses an array with gaps."""
-    return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
-
-
-def _word(argument: int | float | np.ndarray | None) -> int:
-    if isinstance(argument, np.ndarray):
-        return _address(argument)
-    return int(np.float32(argument).view(np.int32)) if isinstance(argument, float) else argument or 0
-
-
 class Program:
     """Steps that start from float rows in `source` and may leave float rows in `result`."""
 
@@ -83,20 +71,26 @@ class Program:
         self._offsets, self._row_bytes = _place(steps, ends)
         arguments = [argument for step in steps for argument in step.arguments.values()]
         named = list(dict.fromkeys(a for a in arguments if isinstance(a, Late) and a != ROWS))
-        self._names, late = [argument.name for argument in named], [ROWS, *named, *ends]
+        self._names = [argument.name for argument in named]
+        late: list[Late | Buffer] = [ROWS, *named, *ends]
         assert team.LATE + len(late) <= team.ARRIVALS
 
         self._table = np.zeros((len(steps), team.STEP_WORDS), np.int64)
         with turn:
             isa = chosen()
             self._replay = address_of("replay", team.emit_replay, isa)
-            self._table[:, team.KERNEL] = [address_of(step.name, step.emit, isa) for step in steps]
-        self._weight_bytes, next_weights = 0, (0, 0)
-        for words, step in zip(self._table[::-1], reversed(steps), strict=True):
+            self._table[:, team.KERNEL] = [step.address(isa) for step in steps]
+        self._weight_bytes = self._fill_table(late)
+        self._table_address = address(self._table)
+
+    def _fill_table(self, late: list[Late | Buffer]) -> int:
+        """Write each step's arguments, and which weights follow it. Returns the size of all the weights."""
+        weight_bytes, next_weights = 0, (0, 0)
+        for words, step in zip(self._table[::-1], reversed(self.steps), strict=True):
             words[team.NEXT_WEIGHTS], words[team.NEXT_BYTES] = next_weights
             for index, argument in enumerate(step.arguments.values()):
                 if not isinstance(argument, Late | Buffer):
-                    words[team.ARGUMENTS + index] = _word(argument)
+                    words[team.ARGUMENTS + index] = word(argument)
                 elif argument in late:
                     words[team.ARGUMENTS + index] = late.index(argument)
                     words[team.LATE_MASK] |= 1 << index
@@ -104,9 +98,9 @@ class Program:
                     words[team.ARGUMENTS + index] = self._offsets[argument]
                     words[team.BUFFER_MASK] |= 1 << index
             if isinstance(weights := step.arguments.get("weights"), np.ndarray):
-                next_weights = _address(weights), weights.nbytes
-                self._weight_bytes += weights.nbytes
-        self._table_address = _address(self._table)
+                next_weights = address(weights), weights.nbytes
+                weight_bytes += weights.nbytes
+        return weight_bytes
 
     def run(
         self,
@@ -119,7 +113,7 @@ class Program:
         rows = len(x) if out is None else max(len(x), len(out))
         shared = rows >= ROWS_WORTH_SHARING or self._weight_bytes * rows > WORK_WORTH_SHARING * len(self.steps)
         threads = thread_count() if shared else 1
-        values = [value if isinstance(value, int) else _address(value) for value in map(late.__getitem__, self._names)]
+        values = [value if isinstance(value, int) else address(value) for value in map(late.__getitem__, self._names)]
         control = _control_block(threads, len(values) + (2 if out is None else 3))
         scratch_bytes += -scratch_bytes % (2 * team.LINE)
         start = control.size + threads * scratch_bytes
@@ -128,9 +122,9 @@ class Program:
             base, source = _workspace.address, self._in_place(self.source, x, start, rows)
             if source is not x:
                 source[:, : x.shape[1]] = x
-            values.append(_address(source))
+            values.append(address(source))
             if out is not None and self.result is not None:
-                values.append(_address(result := self._in_place(self.result, out, start, rows)))
+                values.append(address(result := self._in_place(self.result, out, start, rows)))
             settings = self._table_address, len(self.steps), threads, base + control.size, scratch_bytes, YIELD_ADDRESS
             control.pack_into(_workspace.bytes.data, 0, *settings, base + start, rows, len(x), *values)
             launch(self._replay, base, threads)

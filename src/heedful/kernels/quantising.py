@@ -9,6 +9,8 @@ For a paired matrix (see `tiles.py`) the first half of each block has seven bits
 high, and the sum cancels the products of the first quarter with the second as well.
 """
 
+from typing import Literal
+
 from heedful.kernels.language.control import loop
 from heedful.kernels.language.values import F32, I8, I32, LANES, Index, Pointer, Value, Variable, constant
 from heedful.kernels.language.vectors import (
@@ -25,6 +27,9 @@ from heedful.kernels.language.vectors import (
     round_up,
     tree,
 )
+
+# How a matrix is stored, and so what its input must be: "bytes" and "paired" read quantised rows, "sparse" listed ones.
+Storage = Literal["floats", "bytes", "paired", "sparse"]
 
 BLOCK, GROUP = 64, 256
 BLOCK_VECTORS = range(0, BLOCK, LANES)

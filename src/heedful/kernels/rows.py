@@ -1,12 +1,9 @@
 """Kernels that treat each row on its own: norms, quantising, activations and gathering."""
 
-from collections.abc import Iterator
-
 from heedful.kernels.activations import ACTIVATIONS
 from heedful.kernels.language.control import loop, when
 from heedful.kernels.language.values import F32, LANES, Bytes, Float, Floats, Int, Longs, Pointer, Value, Variable
 from heedful.kernels.language.vectors import (
-    ceil_div,
     filled,
     first_lanes,
     lane_sum,
@@ -15,16 +12,11 @@ from heedful.kernels.language.vectors import (
     square_root,
     tree,
 )
-from heedful.kernels.quantising import BLOCK, GROUP, padded, quantise_group, quantised_bytes
+from heedful.kernels.quantising import BLOCK, GROUP, Storage, padded, quantise_group, quantised_bytes
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
 
 ROWS_PER_TASK = 8
-
-
-def own_rows(team: Team, rows: Value) -> Iterator[Value]:
-    for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
-        yield from loop(task * ROWS_PER_TASK, minimum((task + 1) * ROWS_PER_TASK, rows))
 
 
 def _average(row: Pointer, width: Value, centre: Value | float, squared: bool) -> Value:
@@ -51,15 +43,17 @@ def normalise(
     *,
     norm: str,
     stores: bool,
-    quantises: bool,
-    paired: bool = False,
+    reader: Storage | None,
 ) -> None:
-    """A "layer" or "rms" norm, or "none", stored as floats, as bytes or both. `affine` is gains, then shifts."""
+    """A "layer" or "rms" norm, or "none", stored as floats, quantised for a `reader`, or both.
+
+    `affine` is gains, then shifts.
+    """
+    quantises, paired = reader is not None, reader == "paired"
     depth, group = padded(width), Pointer.on_stack(ROWS_PER_TASK * GROUP)
     centres, inverses = Pointer.on_stack(ROWS_PER_TASK), Pointer.on_stack(ROWS_PER_TASK)
-    for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
-        top = task * ROWS_PER_TASK
-        count = minimum(ROWS_PER_TASK, rows - top)
+    for top, bottom in team.parts(rows, ROWS_PER_TASK):
+        count = bottom - top
         with when(count < ROWS_PER_TASK):  # with few rows, the time goes in waiting for these
             for index in loop(0, 2 * depth, LANES):
                 for numbers in [affine] * (norm != "none") + [balance] * quantises:
@@ -91,14 +85,14 @@ def normalise(
 
 @kernel
 def activate(team: Team, rows: Int, width: Int, x: Floats, out: Floats, *, activation: str) -> None:
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         for index in loop(row * padded(width), row * padded(width) + width, LANES):
             out.store(index, ACTIVATIONS[activation](x.load(index)))
 
 
 @kernel
 def gather(team: Team, rows: Int, width: Int, x: Floats, wanted: Longs, out: Floats) -> None:
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         source, place = x + wanted[row] * padded(width), out + row * padded(width)
         for index in loop(0, width, LANES):
             place.store(index, source.load(index))

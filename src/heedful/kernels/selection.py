@@ -3,7 +3,7 @@
 import math
 
 from heedful.kernels.language.control import loop, when, while_
-from heedful.kernels.language.values import F32, LANES, Floats, Int, Longs, Pointer, Value, Variable, call
+from heedful.kernels.language.values import F32, Floats, Int, Longs, Pointer, Value, Variable, call
 from heedful.kernels.language.vectors import (
     LOG2_E,
     across,
@@ -16,23 +16,21 @@ from heedful.kernels.language.vectors import (
     tree,
     true_lanes,
 )
-from heedful.kernels.quantising import BLOCK
+from heedful.kernels.quantising import BLOCK, BLOCK_VECTORS
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
-
-OFFSETS = range(0, BLOCK, LANES)
 
 
 def _peak_and_floor(scores: Pointer, width: Value, count: Value) -> tuple[Value, Value]:
     """The highest score, and one that at least `count` reach: the count-th highest of 64 interleaved maxima."""
-    peaks = [Variable(filled(-math.inf)) for _ in OFFSETS]
+    peaks = [Variable(filled(-math.inf)) for _ in BLOCK_VECTORS]
     for block in loop(0, width, BLOCK):
-        for offset, peak in zip(OFFSETS, peaks, strict=True):
+        for offset, peak in zip(BLOCK_VECTORS, peaks, strict=True):
             peak.set(maximum(scores.load(block + offset), peak))
     listed = Pointer.on_stack(BLOCK)
-    for offset, peak in zip(OFFSETS, peaks, strict=True):
+    for offset, peak in zip(BLOCK_VECTORS, peaks, strict=True):
         listed.store(offset, peak)
-    ranks = [Variable(filled(0.0)) for _ in OFFSETS]
+    ranks = [Variable(filled(0.0)) for _ in BLOCK_VECTORS]
     for index in loop(0, BLOCK):
         for peak, rank in zip(peaks, ranks, strict=True):
             rank.set(select(peak <= listed[index], rank + 1.0, rank))
@@ -61,11 +59,11 @@ def select_best(
         peak, first_floor = _peak_and_floor(scores, width, count)
         floor, total = Variable(first_floor), Variable(filled(0.0))
         for block in loop(0, width, BLOCK):
-            vectors = [scores.load(block + offset) for offset in OFFSETS]
+            vectors = [scores.load(block + offset) for offset in BLOCK_VECTORS]
             if normalises:
                 total += tree(Value.__add__, [power_of_two((vector - peak) * LOG2_E) for vector in vectors])
             with when(any_lane(tree(maximum, vectors) >= floor)):
-                for offset, vector in zip(OFFSETS, vectors, strict=True):
+                for offset, vector in zip(BLOCK_VECTORS, vectors, strict=True):
                     for lane in true_lanes(vector >= floor):
                         token = block + offset + lane
                         with when(scores[token] > best[count - 1]):

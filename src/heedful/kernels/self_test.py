@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-import torch
 
 from heedful.errors import HeedfulError
 from heedful.kernels.instruction_sets import chosen
@@ -18,9 +17,9 @@ from heedful.kernels.step import ROWS, Buffer
 def integer_product(x: np.ndarray, weights: np.ndarray, paired: bool = False) -> np.ndarray:
     """`x @ weights.T` by the kernel, for whole numbers up to ±127 and sizes that need no padding."""
     (rows, depth), columns = x.shape, len(weights)
-    shape = Shape(depth, columns, paired=paired)
+    shape = Shape(depth, columns, storage="paired" if paired else "bytes")
     matrix = Matrix(shape, allocate(shape.bytes))
-    matrix.weights[:] = panels(torch.from_numpy(weights), paired).numpy()
+    matrix.weights[:] = panels(weights, paired)
     matrix.scales[:] = 1
 
     quantised = np.zeros((rows, quantised_bytes(depth)), np.int8)

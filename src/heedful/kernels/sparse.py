@@ -11,7 +11,7 @@ from heedful.kernels.language.control import loop
 from heedful.kernels.language.values import F32, I32, LANES, Bytes, Floats, Int, Ints, Pointer, Value, Variable
 from heedful.kernels.language.vectors import Size, ceil_div, compress, filled, lane_numbers, minimum, multiply_add
 from heedful.kernels.quantising import GROUP
-from heedful.kernels.rows import own_rows
+from heedful.kernels.rows import ROWS_PER_TASK
 from heedful.kernels.step import kernel
 from heedful.kernels.team import LINE, Team
 
@@ -53,7 +53,7 @@ def sparse_linear(
     isa, stride = target.get(), listed_bytes(depth) // 4
     strip = math.gcd(width, 1 << (isa.tile_rows * isa.tile_registers * isa.lanes).bit_length() - 1)
     factors, places = Pointer.on_stack(depth + LANES), Pointer.on_stack(depth + LANES, I32)
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         count = Variable(0)
         for start in loop(0, depth, GROUP):
             group = x + row * stride + start // GROUP * LISTED_GROUP

@@ -26,7 +26,7 @@ from heedful.kernels.language.values import (
     call,
     constant,
 )
-from heedful.kernels.language.vectors import ceil_div, maximum, select
+from heedful.kernels.language.vectors import ceil_div, maximum, minimum, select
 
 # The control block, in 64-bit words: settings, this run's late arguments, then counters with two cache lines each.
 STEPS, STEP_COUNT, THREADS, SCRATCH, SCRATCH_BYTES, YIELD, BUFFERS, BUFFER_ROWS, LATE = range(9)
@@ -73,9 +73,8 @@ class Team:
                 cursor.set(maximum(seen, first))
                 with when(cursor < last):  # half of what is left, since each claim waits for all earlier stores
                     start, stop = cursor.get(), (cursor + last + 1) // 2
-                    with when(
-                        Value(builder().extract_value(builder().cmpxchg(counter, seen.raw, stop.raw, "monotonic"), 1))
-                    ):
+                    claim = builder().cmpxchg(counter, seen.raw, stop.raw, "monotonic")
+                    with when(Value(builder().extract_value(claim, 1))):
                         yield from loop(start - base, stop - base)
                         finished += stop - start
                         cursor.set(stop)
@@ -85,6 +84,16 @@ class Team:
                 self._prefetch_while_waiting()
             turn.set(select(self._unfinished(), turn + 1, self.size))
         self._wait()
+
+    def parts(self, count: Value, size: int) -> Iterator[tuple[Value, Value]]:
+        """`tasks`, where each is `size` of `count` things: where the part starts, and where it stops."""
+        for task in self.tasks(ceil_div(count, size)):
+            yield task * size, minimum((task + 1) * size, count)
+
+    def rows(self, count: Value, per_task: int) -> Iterator[Value]:
+        """`parts`, one row at a time."""
+        for start, stop in self.parts(count, per_task):
+            yield from loop(start, stop)
 
     def _unfinished(self) -> Value:
         return Value(builder().load_atomic((self.control + DONE).typed(I64), "acquire", 8)) < self.task_total

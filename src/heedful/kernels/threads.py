@@ -48,3 +48,8 @@ def set_threads(count: int | None = None) -> int:
         raise HeedfulError(f"The number of threads must be at least 1, not {count}.")
     torch.set_num_threads(count or min(_TORCH_DEFAULT, usable_cores()))
     return torch.get_num_threads()
+
+
+def thread_count() -> int:
+    """The threads that a kernel runs on: torch's, but no more than there are cores."""
+    return min(torch.get_num_threads(), usable_cores())

@@ -7,7 +7,7 @@ The result is exact, but the numbers must have seven bits.
 
 from collections.abc import Iterator
 
-from heedful.kernels.instruction_sets import pair_dot, target
+from heedful.kernels.instruction_sets import bfloat16_dot, target
 from heedful.kernels.language.control import cases, loop, subroutine, while_
 from heedful.kernels.language.values import (
     F32,
@@ -53,18 +53,16 @@ def multiply_bytes(
     All the rows use one group's weights before the next group's are touched, so memory is read at an even rate.
     """
     tile_rows, stride, fetched = target.get().tile_rows, quantised_bytes(depth), Variable(0)
-    height = ceil_div(rows, ceil_div(rows, tile_rows))
+    height, group_sums = ceil_div(rows, ceil_div(rows, tile_rows)), _paired_sums if paired else _plain_sums
     for start in loop(0, depth, GROUP):
         for top in loop(0, rows, height):
             for count in cases(minimum(height, rows - top), range(1, tile_rows + 1)):
                 tile = [x + top * stride + row * stride for row in range(count)]
-                for sums, column in (_paired_sums if paired else _group_sums)(
-                    tile, start, depth, panel, ahead, fetched, pace
-                ):
+                for sums, column in group_sums(tile, start, depth, panel, ahead, fetched, pace):
                     _add_scaled(sums, tile, start, depth, out + top * PANEL + column)
 
 
-def _group_sums(
+def _plain_sums(
     rows: list[Pointer], start: Value, depth: int, panel: Pointer, ahead: Pointer, fetched: Variable, pace: Value
 ) -> Iterator[tuple[list[list[Variable]], Value]]:
     """Loop over the panel's columns, as many at a time as there are registers for, with one group's exact sums."""
@@ -93,7 +91,7 @@ def _group_sums(
 def _paired_sums(
     rows: list[Pointer], start: Value, depth: int, panel: Pointer, ahead: Pointer, fetched: Variable, pace: Value
 ) -> Iterator[tuple[list[list[Variable]], Value]]:
-    """As `_group_sums`, for a whole panel with VNNI. In each block, the first quarter is paired with the second."""
+    """As `_plain_sums`, for a whole panel with VNNI. In each block, the first quarter is paired with the second."""
     dot, group = target.get().dot, panel + (start + start // GROUP * QUAD) * PANEL
 
     def weights(quad: Index) -> list[Value]:
@@ -149,11 +147,11 @@ def multiply_floats(
     out: Floats,
     out_stride: Int,
     *,
-    paired: bool = False,
+    bfloat16: bool = False,
 ) -> None:
     """`out[rows, columns]` = x times a matrix, for at most a tile's rows. Columns come in whole vectors.
 
-    If `paired`, each float of x and of the matrix is two bfloat16 numbers, and `depth` counts the pairs.
+    With `bfloat16`, each float of x and of the matrix is two bfloat16 numbers, and `depth` counts the pairs.
     """
     isa = target.get()
     most = max(1, isa.tile_registers * isa.lanes // LANES)
@@ -172,7 +170,7 @@ def multiply_floats(
                     for row, row_sums in enumerate(sums):
                         factor = (x + row * x_stride)[feature]
                         for weight, total in zip(weights, row_sums, strict=True):
-                            total.set((pair_dot if paired else multiply_add)(factor, weight, total))
+                            total.set((bfloat16_dot if bfloat16 else multiply_add)(factor, weight, total))
                 for row, row_sums in enumerate(sums):
                     for v, total in enumerate(row_sums):
                         (out + row * out_stride + column).store(v * LANES, total)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from heedful.blocks.config import ActivationName, NormName, PositionsName, StackConfig
 from heedful.errors import HeedfulError
 from heedful.networks.building import count_parameters
-from heedful.networks.config import BridgeName, Kind, NetworkConfig
+from heedful.networks.config import BridgeName, Kind, NetworkConfig, Readout
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Vocabulary(NamedTuple):
 class Architecture:
     kind: Kind
     bridge: BridgeName = "attention"
-    readout: str = "mean"
+    readout: Readout = "mean"
     prefers: Mapping[str, Any] = field(default_factory=dict)  # settings that suit it better than the task's own
 
     def configure(self, shape: Shape, vocabulary: Vocabulary) -> NetworkConfig:

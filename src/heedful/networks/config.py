@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from heedful.blocks.config import ActivationName, StackConfig
 
 Kind = Literal["encoder", "tagger", "classifier", "decoder", "window", "encoder-decoder", "prefix-decoder", "recurrent"]
+Readout = Literal["mean", "first", "last"]
 BridgeName = Literal["attention", "last-state", "pooled-add", "pooled-concat", "pooled-prefix"]
 
 
@@ -22,7 +23,7 @@ class NetworkConfig:
     ends: tuple[int, ...] = ()  # any of these finishes an output; training writes the first
 
     labels: int = 0
-    readout: Literal["mean", "first", "last"] = "mean"  # the states that a classifier reads; "last" makes it causal
+    readout: Readout = "mean"  # the states that a classifier reads; "last" makes it causal
     readout_norm: bool = False  # brings the state that a classifier reads to zero mean and unit size
     head_activation: ActivationName | None = None  # gives the label head a hidden layer
 

@@ -6,9 +6,10 @@ from torch import Tensor
 from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Integers, Tokens, interleave
+from heedful.blocks.layout import Integers, interleave
 from heedful.blocks.probe import Probe
 from heedful.blocks.stack import Stack
+from heedful.blocks.tokens import Tokens
 from heedful.networks.config import NetworkConfig
 from heedful.networks.writer import Writer
 
@@ -32,10 +33,9 @@ class PrefixDecoder(Decoder):
     def forward(self, target: Tokens, source: Tokens | None = None, probe: Probe | None = None) -> Tensor:
         assert source is not None
         layout, order, targets = interleave(source.layout, target.layout)
-        return self.decode(
-            np.concatenate([source.ids, target.ids])[order], Context(layout, wanted=targets, probe=probe)
-        )
+        ids = np.concatenate([source.ids, target.ids])[order]
+        return self.decode(ids, Context(layout, wanted=targets, probe=probe))
 
     def remember(self, sources: Tokens, cache: Cache, probe: Probe | None) -> None:
-        if len(sources.ids):
-            self.step(cache, sources.ids, sources.layout.lengths, np.zeros(1, np.int64), probe)
+        if len(sources.ids):  # they are read for their keys and values, so hardly any final state is wanted
+            self.step(cache, sources.ids, sources.layout.lengths, wanted=np.zeros(1, np.int64), probe=probe)

@@ -5,9 +5,10 @@ from torch import Tensor
 from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context, Source
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
 from heedful.blocks.probe import Probe
 from heedful.blocks.stack import Stack
+from heedful.blocks.tokens import Tokens
 from heedful.networks.bridges import BRIDGES
 from heedful.networks.config import NetworkConfig
 from heedful.networks.encoders import Encoder
@@ -24,7 +25,8 @@ class EncoderDecoder(Writer):
         self.encoder = GraftedEncoder(config) if config.base else Encoder(config)
         self.bridge = BRIDGES[config.bridge](source_width, config.writer.width)
         self.inputs = Inputs(config.writer, "decoder", self.encoder.inputs.table if config.shared_embeddings else None)
-        self.stack = Stack(config.writer, "decoder", True, source_width if config.bridge == "attention" else 0)
+        attended_width = source_width if config.bridge == "attention" else 0
+        self.stack = Stack(config.writer, "decoder", causal=True, source_width=attended_width)
         self.head = self.make_head(self.inputs.table)
 
     def encode(self, source: Tokens, probe: Probe | None) -> Source:

@@ -4,11 +4,11 @@ from torch import Tensor, nn
 
 from heedful.blocks.context import Context, Source
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Tokens
 from heedful.blocks.leaves import Norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.readouts import LabelHead, Mean
 from heedful.blocks.stack import Stack
+from heedful.blocks.tokens import Tokens
 from heedful.networks.config import NetworkConfig
 
 
@@ -56,7 +56,8 @@ class Classifier(Labeller):
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__(config)
         self.mean = Mean()
-        self.norm = Norm(config.reader.width, True, False, 1e-12) if config.readout_norm else nn.Identity()
+        norm = Norm(config.reader.width, centred=True, weights=False, epsilon=1e-12)
+        self.norm = norm if config.readout_norm else nn.Identity()
         self.place = Place("encoder", config.reader.layers, "readout")
 
     def forward(self, tokens: Tokens, probe: Probe | None = None) -> Tensor:

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 from heedful.blocks.config import StackConfig
 from heedful.blocks.context import Context
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Tokens
 from heedful.blocks.leaves import Linear
 from heedful.blocks.stack import Stack
+from heedful.blocks.tokens import Tokens
 from heedful.networks.config import NetworkConfig
 from heedful.networks.encoders import Encoder
 

@@ -10,10 +10,11 @@ from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context, Source
 from heedful.blocks.heads import CrossHeads
 from heedful.blocks.inputs import Inputs
-from heedful.blocks.layout import Integers, Tokens, take
+from heedful.blocks.layout import Integers, take
 from heedful.blocks.leaves import Activation, Dropout, Linear, make_norm
 from heedful.blocks.probe import Place, Probe
 from heedful.blocks.recurrence import Read, Recurrence
+from heedful.blocks.tokens import Tokens
 from heedful.networks.config import NetworkConfig
 from heedful.networks.writer import Writer
 
@@ -51,14 +52,16 @@ class Recurrent(Writer):
 
     def remember(self, sources: Tokens, cache: Cache, probe: Probe | None) -> None:
         states, layout = self.encode(sources, probe)
-        cache.own.extend(np.ones(len(layout), np.int64))
+        cache.own.extend(np.ones(len(layout), np.int64))  # a row's first slot holds the state that it starts from
         cache.own.write(DECODER, self.start(take(states, layout.ends - 1)))
         if self.heads is not None:
             cache.source.extend(layout.lengths)
             self.heads.remember(torch.cat([states, states], 1), cache)
 
     def decode(self, ids: Integers, context: Context) -> Tensor:
-        states = self.decoder(self.inputs(ids, context), context.layout, self.previous(context), self.reader(context))
+        states = self.decoder(
+            self.inputs(ids, context), context.layout, self.previous(context), self.attention(context)
+        )
         states = context.see(DECODER, "states", states)
         if context.cache is not None:
             context.cache.own.write(DECODER, states)
@@ -71,7 +74,7 @@ class Recurrent(Writer):
         assert context.source is not None
         return self.start(take(context.source.states, context.source.layout.ends - 1))
 
-    def reader(self, context: Context) -> Read | None:
+    def attention(self, context: Context) -> Read | None:
         """The function from each row's decoder state to its message from the source."""
         if (heads := self.heads) is None:
             return None

@@ -4,10 +4,11 @@ from torch import Tensor, nn
 
 from heedful.blocks.cache import Cache
 from heedful.blocks.context import Context, Source
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
 from heedful.blocks.leaves import Embedding
 from heedful.blocks.probe import Probe
 from heedful.blocks.readouts import VocabularyHead
+from heedful.blocks.tokens import Tokens
 from heedful.networks.config import NetworkConfig
 
 
@@ -41,12 +42,14 @@ class Writer(nn.Module):
         return self.decode(ids, Context(cache.own.extend(lengths), cache=cache, wanted=wanted, probe=probe))
 
     def encode(self, source: Tokens, probe: Probe | None) -> Source:
+        """What the decoder gets to know of the source."""
         raise TypeError(f"a {self.config.kind} network takes no source")
 
     def remember(self, sources: Tokens, cache: Cache, probe: Probe | None) -> None:
         """Store what the cache's last rows need to know of their sources."""
 
     def decode(self, ids: Integers, context: Context) -> Tensor:
+        """The final states of these target tokens, or of the wanted ones."""
         raise NotImplementedError
 
     def make_head(self, embeddings: Embedding) -> VocabularyHead:

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from heedful.blocks.layout import Integers
 from heedful.blocks.readouts import VocabularyHead
-from heedful.kernels.gradients.products import add_product, product
-from heedful.kernels.gradients.running import run, suits
-from heedful.kernels.gradients.softmax import softmax_errors
 from heedful.kernels.language.values import LANES
+from heedful.kernels.training.products import add_product, product
+from heedful.kernels.training.running import run, suits
+from heedful.kernels.training.softmax import softmax_errors
 
 
 def _rows_at_once(vocabulary: int) -> int:

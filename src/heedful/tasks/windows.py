@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.tokens import Tokens
 from heedful.networks.building import Network
 from heedful.networks.encoders import Tagger
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
-from heedful.blocks.fused.swapping import fuse
 from heedful.blocks.layout import Integers
 from heedful.errors import HeedfulError
 from heedful.tasks.objective import Objective
 from heedful.training.batches import Batches
+from heedful.training.fused.swapping import fuse
 from heedful.training.history import History
 from heedful.training.machine import Heap, clock, reused_memory
 from heedful.training.optimiser import Optimiser

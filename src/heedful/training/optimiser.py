@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from heedful.blocks.leaves import Linear
 from heedful.blocks.readouts import LabelHead
-from heedful.kernels.gradients.products import batch_product
-from heedful.kernels.gradients.running import suits
+from heedful.kernels.training.products import batch_product
+from heedful.kernels.training.running import suits
 from heedful.training.settings import Recipe
 from heedful.training.updates import FusedUpdates, Slot, Updates
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from heedful.kernels.gradients.running import run
-from heedful.kernels.gradients.updates import CHUNK, adam_update, descend, look_ahead, sum_squares
 from heedful.kernels.language.vectors import ceil_div
+from heedful.kernels.training.running import run
+from heedful.kernels.training.updates import CHUNK, adam_update, descend, look_ahead, sum_squares
 
 MOMENTUM = 0.92
 BETAS, EPSILON = (0.9, 0.98), 1e-8

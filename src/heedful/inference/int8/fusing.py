@@ -1,5 +1,7 @@
 """From a recording to kernel steps, with as much as possible fused into each."""
 
+from typing import Any
+
 import numpy as np
 
 from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Linear, Int8Norm
@@ -20,7 +22,9 @@ def _floats(width: int) -> Buffer:
 
 def _int8_matrix(symbol: Symbol | None) -> Matrix | None:
     operation = symbol and symbol.operation
-    return operation.matrix if isinstance(operation, Int8Linear) and not operation.precise else None
+    return (
+        operation.matrix if isinstance(operation, Int8Linear) and operation.matrix.shape.storage != "floats" else None
+    )
 
 
 def _late(*names: str, prefix: str = "") -> dict[str, Late]:
@@ -71,21 +75,22 @@ class Fusion:
 
     def _bytes_for(self, reader: Symbol) -> Buffer:
         matrix = _int8_matrix(reader)
-        size = listed_bytes if matrix and matrix.shape.sparse else quantised_bytes
+        size = listed_bytes if matrix and matrix.shape.storage == "sparse" else quantised_bytes
         self.quantised[reader] = Buffer(size(padded(reader.inputs[0].width)))
         return self.quantised[reader]
 
+    def _quantising(self, reader: Symbol | None) -> dict[str, Any]:
+        """The arguments that have `normalise` quantise its result for this linear layer."""
+        if reader is None or (matrix := _int8_matrix(reader)) is None:
+            return {"reader": None}
+        return {"reader": matrix.shape.storage, "balance": matrix.balance, "quantised": self._bytes_for(reader)}
+
     def _linear(self, symbol: Symbol, matrix: Matrix) -> None:
         source = symbol.inputs[0]
-        if not matrix.shape.precise and symbol not in self.quantised:
-            self.steps.append(
-                normalise(
-                    rows=self.rows, width=source.width, x=self.floats[source], balance=matrix.balance,
-                    quantised=self._bytes_for(symbol), norm="none", stores=False, quantises=True,
-                    paired=matrix.shape.paired,
-                )
-            )  # fmt: skip
-        x = self.floats[source] if matrix.shape.precise else self.quantised[symbol]
+        if _int8_matrix(symbol) and symbol not in self.quantised:
+            rows = {"rows": self.rows, "width": source.width, "x": self.floats[source]}
+            self.steps.append(normalise(**rows, norm="none", stores=False, **self._quantising(symbol)))
+        x = self.quantised[symbol] if symbol in self.quantised else self.floats[source]
 
         activation, residual = "none", None
         if (reader := symbol.only_reader) and isinstance(reader.operation, Int8Activation):
@@ -101,14 +106,12 @@ class Fusion:
 
     def _norm(self, symbol: Symbol, norm: Int8Norm) -> None:
         reader = next(filter(_int8_matrix, symbol.readers), None)
-        matrix, stores = _int8_matrix(reader), symbol.readers != [reader]
+        stores = symbol.readers != [reader]
         self.steps.append(
             normalise(
-                rows=self.rows, width=norm.width, x=self.floats[symbol.inputs[0]], epsilon=norm.epsilon,
-                affine=norm.affine, out=self._result(symbol) if stores else None,
-                balance=matrix and matrix.balance, quantised=reader and self._bytes_for(reader),
-                norm=norm.kind, stores=stores, quantises=reader is not None,
-                paired=bool(matrix and matrix.shape.paired),
+                rows=self.rows, width=norm.width, x=self.floats[symbol.inputs[0]], norm=norm.kind, affine=norm.affine,
+                epsilon=norm.epsilon, stores=stores, out=self._result(symbol) if stores else None,
+                **self._quantising(reader),
             )
         )  # fmt: skip
 

@@ -16,9 +16,9 @@ from heedful.kernels.quantising import padded
 class Int8Linear(nn.Module):
     matrix: Matrix  # set once the recordings have shown what comes before and after
 
-    def __init__(self, inputs: int, outputs: int, precise: bool) -> None:
+    def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.inputs, self.outputs, self.precise = inputs, outputs, precise
+        self.inputs, self.outputs = inputs, outputs
 
     def forward(self, x: Symbol) -> Symbol:
         return x.then(self, self.outputs)
@@ -53,7 +53,7 @@ class Int8Activation(nn.Module):
 class Int8Heads(nn.Module):
     """Self-attention's heads, or cross-attention's."""
 
-    def __init__(self, heads: SelfHeads | CrossHeads, paired: bool) -> None:
+    def __init__(self, heads: SelfHeads | CrossHeads, bfloat16: bool) -> None:
         super().__init__()
         config = heads.config
         self.config, self.place, self.crosses = config, heads.place, isinstance(heads, CrossHeads)
@@ -67,7 +67,7 @@ class Int8Heads(nn.Module):
             rotary=config.positions == "rotary" and not self.crosses,
             relative=self.relative is not None,
             causal=isinstance(heads, SelfHeads) and heads.causal,
-            paired=paired and config.head_width % (2 * LANES) == 0,
+            bfloat16=bfloat16 and config.head_width % (2 * LANES) == 0,
         )
 
     def remember(self, keys_values: Symbol, cache: object) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 from heedful.inference.int8.leaves import Int8Activation, Int8Heads, Int8Linear, Int8Norm
 from heedful.inference.int8.tape import Symbol
 from heedful.kernels.matrices import Expectation, Matrix, Shape
+from heedful.kernels.quantising import Storage
 
 SPARSE_FROM = 2048  # units of a ReLU layer
 
@@ -21,20 +22,29 @@ class Unpacked:
     name: str
     weight: Tensor
     bias: Tensor | None
+    storage: Storage
     factor: float = 1.0
     scores_vocabulary: bool = False
     gated: bool = False
-    sparse: bool = False
     inputs: Expectation = field(default_factory=Expectation)
+
+    @property
+    def shape(self) -> Shape:
+        outputs, inputs = self.weight.shape
+        return Shape(inputs, outputs // 2 if self.gated else outputs, self.gated, self.storage)
+
+
+def _is_wide_relu(symbol: Symbol) -> bool:
+    operation = symbol.operation
+    return isinstance(operation, Int8Activation) and operation.name == "relu" and symbol.width >= SPARSE_FROM
 
 
 class Packing:
-    def __init__(self, paired: bool) -> None:
-        self.paired = paired
+    def __init__(self) -> None:
         self.matrices: dict[Int8Linear, Unpacked] = {}
 
-    def add(self, unpacked: Unpacked, precise: bool) -> Int8Linear:
-        leaf = Int8Linear(unpacked.weight.shape[1], len(unpacked.weight), precise)
+    def add(self, unpacked: Unpacked) -> Int8Linear:
+        leaf = Int8Linear(unpacked.weight.shape[1], len(unpacked.weight))
         self.matrices[leaf] = unpacked
         return leaf
 
@@ -53,31 +63,26 @@ class Packing:
                 unpacked, before, after = self.matrices[symbol.operation], symbol.inputs[0], symbol.only_reader
                 if isinstance(before.operation, Int8Norm):
                     unpacked.inputs = before.operation.expectation
-                if like_t5 and isinstance(before.operation, Int8Activation) and after and after.operation == "add":
-                    unpacked.sparse = before.operation.name == "relu" and before.width >= SPARSE_FROM
+                if like_t5 and _is_wide_relu(before) and after and after.operation == "add":
+                    unpacked.storage = "floats" if unpacked.storage == "floats" else "sparse"
                 if after and isinstance(after.operation, Int8Activation):
                     unpacked.gated = after.operation.gated
 
-    def shape_of(self, leaf: Int8Linear) -> Shape:
-        gated, sparse = self.matrices[leaf].gated, self.matrices[leaf].sparse and not leaf.precise
-        paired = self.paired and not (sparse or leaf.precise)
-        return Shape(leaf.inputs, leaf.outputs // 2 if gated else leaf.outputs, gated, leaf.precise, sparse, paired)
-
     @property
     def bytes(self) -> int:
-        return sum(self.shape_of(leaf).bytes for leaf in self.matrices)
+        return sum(unpacked.shape.bytes for unpacked in self.matrices.values())
 
     def lay_out(self, memory: NDArray[np.uint8]) -> None:
         start = 0
-        for leaf in self.matrices:
-            leaf.matrix = Matrix(self.shape_of(leaf), memory[start:])
+        for leaf, unpacked in self.matrices.items():
+            leaf.matrix = Matrix(unpacked.shape, memory[start:])
             start += leaf.matrix.shape.bytes
 
     def pack(self, measured: Mapping[str, Expectation]) -> None:
         for leaf, unpacked in self.matrices.items():
             # Softmax ignores what all the scores share, and without it they round far better.
             centred = unpacked.scores_vocabulary
-            inputs = unpacked.inputs if unpacked.sparse else measured.get(unpacked.name, unpacked.inputs)
+            inputs = unpacked.inputs if unpacked.storage == "sparse" else measured.get(unpacked.name, unpacked.inputs)
             leaf.matrix.pack(unpacked.weight, unpacked.bias, inputs, unpacked.factor, centred)
             if unpacked.scores_vocabulary:
                 leaf.matrix.biases[leaf.outputs :] = -np.inf

@@ -16,6 +16,7 @@ from heedful.inference.int8.leaves import Int8Heads
 from heedful.inference.int8.stores import position_table, store_of
 from heedful.inference.int8.tape import record
 from heedful.kernels.attention.blocked import scratch_bytes
+from heedful.kernels.language.vectors import ceil_div
 from heedful.kernels.program import Program
 
 TOKENS_AT_ONCE = 640  # enough to hide the reading of the weights, and few enough for the buffers to stay in the cache
@@ -28,7 +29,7 @@ def as_array(x: Tensor) -> NDArray[np.float32]:
 
 
 def even_parts(count: int, most: int) -> Iterator[slice]:
-    parts = -(-count // most)
+    parts = ceil_div(count, most)
     return (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
 
 
@@ -90,7 +91,7 @@ class Replay:
         program = self.program(context.cache is not None, wanted is not None)
 
         for rows, tokens in _groups_of_rows(layout, len(states)):
-            late, scratch = self._about(rows, context, source)
+            late, scratch = self._attention_arguments(rows, context, source)
             late["starts"] = layout.starts if rows is EVERY else layout.starts[rows] - tokens.start
             if wanted is None:
                 program.run(states[tokens], late, out[tokens], scratch)
@@ -103,11 +104,10 @@ class Replay:
             out[here] = part
         return torch.from_numpy(out)
 
-    def _about(self, rows: slice, context: Context, source: Slots | None) -> tuple[Arguments, int]:
+    def _attention_arguments(self, rows: slice, context: Context, source: Slots | None) -> tuple[Arguments, int]:
         """What the attention kernels need to know of these rows, and how much scratch memory."""
-        lengths, pasts = (
-            np.ascontiguousarray(a[rows], np.int64) for a in (context.layout.lengths, context.layout.past)
-        )
+        layout = context.layout
+        lengths, pasts = (np.ascontiguousarray(counts[rows], np.int64) for counts in (layout.lengths, layout.past))
         late: Arguments = {"sequences": len(lengths), "lengths": lengths, "pasts": pasts}
         scratch = 0
         if self.own is not None:

@@ -33,7 +33,7 @@ class HeadForm:
     rotary: bool = False
     relative: bool = False
     causal: bool = False
-    paired: bool = False  # whether a whole sequence is multiplied in bfloat16, two numbers to a lane
+    bfloat16: bool = False  # whether a whole sequence is multiplied in that, two numbers to a lane
 
     @property
     def padded(self) -> int:

@@ -78,8 +78,8 @@ def square_root(x: Value) -> Value:
     return _intrinsic("sqrt", x)
 
 
-def lane_numbers() -> Value:
-    return constant(list(range(LANES)), vector_of(I32))
+def lane_numbers(lanes: int = LANES) -> Value:
+    return constant(list(range(lanes)), vector_of(I32, lanes))
 
 
 def first_lanes(x: Value, count: Index, otherwise: float = 0.0) -> Value:

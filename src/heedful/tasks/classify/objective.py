@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
 from heedful.blocks.readouts import Mean
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Labelled
 from heedful.networks.building import Network

@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import Network
 from heedful.tasks.labelling import chances

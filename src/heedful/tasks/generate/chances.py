@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from heedful.blocks.cache import Cache
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.networks.writer import Writer
 from heedful.tasks.results import Generation
 

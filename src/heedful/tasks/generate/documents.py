@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from heedful.blocks.layout import Layout, Tokens
+from heedful.blocks.layout import Layout
+from heedful.blocks.tokens import Tokens
 from heedful.text.tokenizer import Tokenizer
 
 _PASSAGE = re.compile(r".{1,1000}.*?(?:(?<=\S)(?=[ \r\n])|\Z)", re.DOTALL)  # ends with a word, where a token ends too

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from heedful.blocks.layout import Layout, Tokens
+from heedful.blocks.layout import Layout
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Document
 from heedful.networks.writer import Writer

@@ -8,7 +8,8 @@ from operator import attrgetter
 import numpy as np
 import torch
 
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Document
 from heedful.data.spool import Mapped

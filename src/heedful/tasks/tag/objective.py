@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Tagged
 from heedful.networks.building import Network

@@ -6,7 +6,8 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from heedful.blocks.layout import Integers, Layout, Tokens
+from heedful.blocks.layout import Integers, Layout
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.networks.building import Network
 from heedful.tasks.results import Span, Tagging

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.data.examples import Pair
 from heedful.networks.building import Network

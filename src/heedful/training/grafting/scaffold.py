@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from heedful.blocks.context import Context
-from heedful.blocks.layout import Integers, Tokens
+from heedful.blocks.layout import Integers
 from heedful.blocks.leaves import Embedding, Linear
+from heedful.blocks.tokens import Tokens
 from heedful.inference.int8.copy import int8_copy
 from heedful.networks.building import Network, assemble
 from heedful.networks.grafted import Base

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.errors import HeedfulError
 from heedful.networks.architectures import ARCHITECTURES, Shape, Vocabulary

@@ -5,11 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from heedful.blocks.layout import Tokens
 from heedful.blocks.leaves import Linear
 from heedful.blocks.readouts import VocabularyHead
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.inference.fidelity import sample_inputs
+from heedful.inference.int8.fidelity import sample_inputs
 from heedful.kernels.matrices import Expectation
 from heedful.networks.writer import Writer
 

@@ -21,7 +21,7 @@ from heedful.checkpoints.files import read_json, read_tensors, write_json
 from heedful.checkpoints.stored import Stored
 from heedful.errors import HeedfulError
 from heedful.inference.int8.copy import int8_copy, packed_weights
-from heedful.inference.table_on_disk import TableOnDisk
+from heedful.inference.int8.table_on_disk import TableOnDisk
 from heedful.kernels.compiler import cache_root, source_digest
 from heedful.kernels.instruction_sets import chosen
 from heedful.networks.building import Network, assemble
@@ -82,8 +82,9 @@ class PackedCache:
     def _locate(self) -> Path:
         files = [file.resolve() for file in self.stored.weight_files]
         states = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
-        version = _digest(states, self.stored.outline.network.config, _code_digest(), chosen().pairs)
-        return cache_root() / "weights" / f"{_digest(files)}-{version}"
+        version = _digest(states, self.stored.outline.network.config, _code_digest())
+        model = _digest(files, chosen().pairs)  # unlike CPUs that share a home folder must not evict each other's
+        return cache_root() / "weights" / f"{model}-{version}"
 
     def _evict(self) -> None:
         """Other versions of this model go, and whatever has long been unused."""
@@ -117,5 +118,5 @@ def _digest(*parts: object) -> str:
 
 @functools.cache
 def _code_digest() -> str:
-    files = [file for package in _CODE for file in sorted((Path(__file__).parents[1] / package).rglob("*.py"))]
+    files = [file for package in _CODE for file in sorted((Path(__file__).parents[2] / package).rglob("*.py"))]
     return _digest(source_digest(), [hashlib.sha256(file.read_bytes()).digest() for file in files])

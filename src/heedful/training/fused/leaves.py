@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from heedful.blocks.leaves import Activation, Dropout, Linear, Norm
-from heedful.kernels.gradients.elementwise import activate, activate_backward, drop
-from heedful.kernels.gradients.norms import normalise, normalise_backward
-from heedful.kernels.gradients.numbers import ROWS_PER_TASK
-from heedful.kernels.gradients.products import multiplies, product
-from heedful.kernels.gradients.running import run, suits
 from heedful.kernels.language.vectors import ceil_div
+from heedful.kernels.training.elementwise import activate, activate_backward, drop
+from heedful.kernels.training.norms import normalise, normalise_backward
+from heedful.kernels.training.numbers import ROWS_PER_TASK
+from heedful.kernels.training.products import multiplies, product
+from heedful.kernels.training.running import run, suits
 
 
 class FusedLinear(Linear):

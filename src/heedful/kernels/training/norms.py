@@ -1,15 +1,15 @@
 """Layer norm and RMS norm, and their gradients."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 
-from heedful.kernels.gradients.numbers import ROWS_PER_TASK, Count, Numbers, only, spans
 from heedful.kernels.language.control import loop
 from heedful.kernels.language.values import F32, Bytes, Float, Floats, Int, Value, Variable
-from heedful.kernels.language.vectors import ceil_div, filled, lane_sum, minimum, square_root
+from heedful.kernels.language.vectors import filled, lane_sum, square_root
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
+from heedful.kernels.training.numbers import ROWS_PER_TASK, Count, Numbers, only, spans
 
 
 def _mean(width: Value, term: Callable[[Value, Count], Value]) -> Value:
@@ -17,10 +17,6 @@ def _mean(width: Value, term: Callable[[Value, Count], Value]) -> Value:
     for start, count in spans(width):
         total += only(term(start, count), count)
     return lane_sum(total) * (1.0 / width.to(F32))
-
-
-def _rows_of(task: Value, rows: Value) -> Iterator[Value]:
-    return loop(task * ROWS_PER_TASK, minimum((task + 1) * ROWS_PER_TASK, rows))
 
 
 @kernel
@@ -41,17 +37,17 @@ def normalise(
 ) -> None:
     """`moments` keeps each row's centre and inverse spread. A loop for each lets the work on several rows overlap."""
     inputs, gains, shifts, outputs = Numbers.each(dtype, x, gain, shift, out)
-    for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
-        for row in _rows_of(task, rows):
+    for top, bottom in team.parts(rows, ROWS_PER_TASK):
+        for row in loop(top, bottom):
             moments[2 * row] = _mean(width, (inputs + row * width).load) if centred else 0.0
-        for row in _rows_of(task, rows):
+        for row in loop(top, bottom):
 
             def square(start: Value, count: Count, row: Value = row) -> Value:
                 deviation = inputs.load(row * width + start, count) - moments[2 * row]
                 return deviation * deviation
 
             moments[2 * row + 1] = 1.0 / square_root(_mean(width, square) + epsilon)
-        for row in _rows_of(task, rows):
+        for row in loop(top, bottom):
             centre, inverse = moments[2 * row], moments[2 * row + 1]
             for start, count in spans(width):
                 y = (inputs.load(row * width + start, count) - centre) * inverse
@@ -85,9 +81,9 @@ def normalise_backward(
         gradient = of_outputs.load(row * width + start, count)
         return normal, gradient, gradient * gains.load(start, count) if weighted else gradient
 
-    for task in team.tasks(ceil_div(rows, ROWS_PER_TASK)):
-        sums = Numbers(of_weights + task * 2 * width)
-        for row in _rows_of(task, rows):
+    for top, bottom in team.parts(rows, ROWS_PER_TASK):
+        sums = Numbers(of_weights + top // ROWS_PER_TASK * 2 * width)
+        for row in loop(top, bottom):
             total, along = Variable(filled(0.0)), Variable(filled(0.0))
             for start, count in spans(width):
                 normal, _, of_normal = terms(row, start, count)

@@ -4,11 +4,11 @@ import math
 
 import torch
 
-from heedful.kernels.gradients.numbers import Numbers, only, own_rows, spans
 from heedful.kernels.language.values import F32, Bytes, Float, Floats, Int, Longs, Variable
 from heedful.kernels.language.vectors import LOG2_E, across, filled, lane_sum, maximum, power_of_two
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
+from heedful.kernels.training.numbers import Numbers, only, spans
 
 
 @kernel
@@ -26,7 +26,7 @@ def softmax_errors(
     """Overwrite logits with their softmax minus the smoothed target. The scratch holds a row in whole vectors."""
     [numbers], weights = Numbers.each(dtype, logits), team.scratch
     floor = smoothing / width.to(F32)
-    for row in own_rows(team, rows, per_task=4):
+    for row in team.rows(rows, per_task=4):
         scores, peaks, total = numbers + row * width, Variable(filled(-math.inf)), Variable(filled(0.0))
         for start, count in spans(width):
             peaks.set(maximum(only(scores.load(start, count), count, -math.inf), peaks))

@@ -4,8 +4,8 @@ from typing import TypeVar
 
 from torch import nn
 
-from heedful.blocks.fused.heads import FusedCrossHeads, FusedSelfHeads
-from heedful.blocks.fused.leaves import FusedActivation, FusedDropout, FusedLinear, FusedNorm
+from heedful.training.fused.heads import FusedCrossHeads, FusedSelfHeads
+from heedful.training.fused.leaves import FusedActivation, FusedDropout, FusedLinear, FusedNorm
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 

@@ -6,10 +6,10 @@ which one instruction multiplies together. What lies beyond the matrix is zero o
 
 import torch
 
-from heedful.kernels.gradients.numbers import Numbers, load_first
 from heedful.kernels.language.control import cases, loop, subroutine
 from heedful.kernels.language.values import I32, LANES, Bytes, Int, Ints, Pointer, Value
 from heedful.kernels.language.vectors import ceil_div, minimum, select, transpose
+from heedful.kernels.training.numbers import Numbers, load_first
 
 WORDS = 96  # a panel this deep stays in the first-level cache
 

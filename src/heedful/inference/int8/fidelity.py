@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from heedful.blocks.layout import Tokens
+from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.inference.request import Request
 from heedful.inference.scheduler import decode
@@ -33,7 +33,7 @@ TEXTS = (
     "Brazil beat Norway 2-1 on Saturday and will meet Japan in the final.",
 )
 
-Rows = Sequence[Sequence[int]]
+Sequences = Sequence[Sequence[int]]
 
 
 @torch.no_grad()
@@ -49,7 +49,7 @@ def find_fault(checkpoint: Checkpoint, copy: Network, paired: bool = False) -> s
     return None if divergence <= most else f"its predictions diverge by {divergence:.3f} nats a token"
 
 
-def sample_inputs(checkpoint: Checkpoint, network: Network, texts: Sequence[str]) -> list[Rows]:
+def sample_inputs(checkpoint: Checkpoint, network: Network, texts: Sequence[str]) -> list[Sequences]:
     """The rows of each argument of a pass over `texts`. We have no translations, so a translator is fed its own."""
     config = network.config
     rows = [row[: config.input_limit - 1] for row in checkpoint.tokenizer.encode(texts)]
@@ -64,16 +64,16 @@ def sample_inputs(checkpoint: Checkpoint, network: Network, texts: Sequence[str]
     return [[[*opening, *output.tokens][: config.output_limit] for output in outputs], rows]
 
 
-def mean_divergence(network: Writer, copy: Writer, targets: Rows, sources: Rows | None = None) -> float:
+def mean_divergence(network: Writer, copy: Writer, targets: Sequences, sources: Sequences | None = None) -> float:
     """The KL divergence of the next token, averaged over every position of the targets."""
     inputs = Tokens.of(targets), None if sources is None else Tokens.of(sources)
     exact, rounded = (model.head(model(*inputs)).log_softmax(-1) for model in (network, copy))
     return float((exact.exp() * (exact - rounded)).sum(-1).mean())
 
 
-def score_error(network: Network, copy: Network, rows: Rows) -> float:
-    """The error in label scores, or a bare encoder's states, relative to their size."""
+def score_error(network: Network, copy: Network, rows: Sequences) -> float:
+    """The error in label scores, or a bare encoder's states, relative to their spread; or a lone score's size."""
     outputs = (model(Tokens.of(rows)) for model in (network, copy))
     scores = (output.states if network.config.kind == "encoder" else output for output in outputs)
-    exact, rounded = (part - part.mean(-1, keepdim=True) for part in scores)
+    exact, rounded = (part - part.mean(-1, keepdim=True) if part.shape[1] > 1 else part for part in scores)
     return float((exact - rounded).norm() / exact.norm())

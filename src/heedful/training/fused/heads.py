@@ -13,10 +13,10 @@ from heedful.blocks.context import Context
 from heedful.blocks.heads import CrossHeads, SelfHeads
 from heedful.blocks.layout import Layout
 from heedful.blocks.positions import angles
-from heedful.kernels.gradients.attention import attend, scratch_floats
-from heedful.kernels.gradients.head_blocks import Form
-from heedful.kernels.gradients.running import run, suits
 from heedful.kernels.language.values import LANES
+from heedful.kernels.training.attention import attend, scratch_floats
+from heedful.kernels.training.head_blocks import Form
+from heedful.kernels.training.running import run, suits
 
 
 class FusedSelfHeads(SelfHeads):
@@ -45,10 +45,8 @@ class _Attention(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, source: Tensor | None, config: StackConfig, reach: Reach) -> Tensor:
         form = Form(own.dtype, config.head_width, config.norm_epsilon if config.qk_norm else None)
-        rotary, blocks = (
-            config.positions == "rotary" and source is None,
-            1 << (reach.keys.longest // LANES).bit_length(),
-        )
+        rotary = config.positions == "rotary" and source is None
+        blocks = 1 << (reach.keys.longest // LANES).bit_length()  # a power of two, so that few tables are made
         messages = own.new_empty(len(own), config.heads * config.head_width)
         keys_values = own[:, messages.shape[1] :] if source is None else source
         ctx.save_for_backward(own, source)

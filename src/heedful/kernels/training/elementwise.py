@@ -5,14 +5,12 @@ from collections.abc import Callable
 
 import torch
 
-from heedful.kernels.activations import ACTIVATIONS
-from heedful.kernels.gradients.numbers import Numbers, lane_numbers, own_rows, spans
+from heedful.kernels.activations import ACTIVATIONS, GELU_CUBIC, GELU_SLOPE
 from heedful.kernels.language.values import I32, Bytes, Float, Int, Value
-from heedful.kernels.language.vectors import LOG2_E, absolute, filled, power_of_two, select
+from heedful.kernels.language.vectors import LOG2_E, absolute, filled, lane_numbers, power_of_two, select
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
-
-_TANH_SLOPE = 2 * math.sqrt(2 / math.pi)
+from heedful.kernels.training.numbers import ROWS_PER_TASK, Numbers, spans
 
 
 def _sigmoid_slope(x: Value) -> Value:
@@ -34,7 +32,7 @@ SLOPES: dict[str, Callable[[Value], Value]] = {
     "relu": lambda x: select(x > 0.0, filled(1.0), 0.0),
     "gelu": _gelu_slope,
     "gelu_tanh": lambda x: _gated_slope(
-        x, x * (1.0 + 0.044715 * x * x) * _TANH_SLOPE, (1.0 + 3 * 0.044715 * x * x) * _TANH_SLOPE
+        x, x * (1.0 + GELU_CUBIC * x * x) * GELU_SLOPE, (1.0 + 3 * GELU_CUBIC * x * x) * GELU_SLOPE
     ),
     "silu": lambda x: _gated_slope(x, x, 1.0),
     "sigmoid": _sigmoid_slope,
@@ -48,7 +46,7 @@ def activate(
 ) -> None:
     """`width` is the output's. A gated input is twice as wide."""
     inputs, outputs = Numbers.each(dtype, x, out)
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         source = inputs + row * width * (1 + gated)
         for start, count in spans(width):
             y = ACTIVATIONS[name](source.load(start, count))
@@ -69,7 +67,7 @@ def activate_backward(
     gated: bool,
 ) -> None:
     inputs, of_outputs, of_inputs = Numbers.each(dtype, x, of_out, of_x)
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         source, place = (numbers + row * width * (1 + gated) for numbers in (inputs, of_inputs))
         for start, count in spans(width):
             gate, gradient = source.load(start, count), of_outputs.load(row * width + start, count)
@@ -93,7 +91,7 @@ def drop(
     """An element's fate is a hash of the seed and its place, so the same call serves for the gradient."""
     inputs, outputs = Numbers.each(dtype, x, out)
     threshold, gain = (rate * float(1 << 24)).to(I32), 1.0 / (1.0 - rate)
-    for row in own_rows(team, rows):
+    for row in team.rows(rows, ROWS_PER_TASK):
         key = _scrambled(_scrambled(row.to(I32)) ^ seed.to(I32))
         for start, count in spans(width):
             draws = _scrambled(lane_numbers() + (key + start.to(I32))) & 0xFFFFFF

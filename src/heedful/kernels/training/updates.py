@@ -4,23 +4,19 @@ from collections.abc import Iterator
 
 import torch
 
-from heedful.kernels.gradients.numbers import Count, Numbers, spans
 from heedful.kernels.language.values import Bytes, Float, Floats, Int, Value, Variable
-from heedful.kernels.language.vectors import ceil_div, filled, lane_sum, minimum, multiply_add, square_root
+from heedful.kernels.language.vectors import filled, lane_sum, multiply_add, square_root
 from heedful.kernels.step import kernel
 from heedful.kernels.team import Team
+from heedful.kernels.training.numbers import Count, Numbers, spans
 
 CHUNK = 1 << 14
 
 
-def _chunk(task: Value, size: Value) -> Iterator[tuple[Value, Count]]:
-    for start, count in spans(minimum(CHUNK, size - task * CHUNK)):
-        yield task * CHUNK + start, count
-
-
-def _own(team: Team, size: Value) -> Iterator[tuple[Value, Count]]:
-    for task in team.tasks(ceil_div(size, CHUNK)):
-        yield from _chunk(task, size)
+def _vectors(team: Team, size: Value) -> Iterator[tuple[Value, Count]]:
+    for start, stop in team.parts(size, CHUNK):
+        for offset, count in spans(stop - start):
+            yield start + offset, count
 
 
 def _towards(x: Value, goal: Value, kept: Value) -> Value:
@@ -31,11 +27,12 @@ def _towards(x: Value, goal: Value, kept: Value) -> Value:
 def sum_squares(team: Team, size: Int, x: Bytes, sums: Floats, first: Int, *, dtype: torch.dtype) -> None:
     """One sum for each chunk, written from `sums[first]` on."""
     [numbers] = Numbers.each(dtype, x)
-    for task in team.tasks(ceil_div(size, CHUNK)):
+    for start, stop in team.parts(size, CHUNK):
         total = Variable(filled(0.0))
-        for index, count in _chunk(task, size):
-            total += numbers.load(index, count) * numbers.load(index, count)
-        sums[first + task] = lane_sum(total)
+        for offset, count in spans(stop - start):
+            vector = numbers.load(start + offset, count)
+            total += vector * vector
+        sums[first + start // CHUNK] = lane_sum(total)
 
 
 @kernel
@@ -59,7 +56,7 @@ def adam_update(
     """`rate` and `epsilon` already hold the corrections for the moments' start at zero."""
     gradients, copies = Numbers.each(dtype, gradient, working)
     means, squares, masters = map(Numbers, (mean, square, master))
-    for index, count in _own(team, size):
+    for index, count in _vectors(team, size):
         scaled = gradients.load(index, count) * scale
         first = _towards(means.load(index, count), scaled, mean_kept)
         second = _towards(squares.load(index, count), scaled * scaled, square_kept)
@@ -82,7 +79,7 @@ def look_ahead(
 ) -> None:
     """Update the mean, and give Nesterov's direction."""
     (gradients, directions), means = Numbers.each(dtype, gradient, out), Numbers(mean)
-    for index, count in _own(team, size):
+    for index, count in _vectors(team, size):
         scaled = gradients.load(index, count) * scale
         first = _towards(means.load(index, count), scaled, momentum)
         means.store(index, first, count)
@@ -102,7 +99,7 @@ def descend(
     dtype: torch.dtype,
 ) -> None:
     (updates, copies), masters = Numbers.each(dtype, update, working), Numbers(master)
-    for index, count in _own(team, size):
+    for index, count in _vectors(team, size):
         weights = masters.load(index, count) * kept - updates.load(index, count) * rate
         masters.store(index, weights, count)
         copies.store(index, weights, count)

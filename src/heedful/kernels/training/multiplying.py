@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import torch
 
-from heedful.kernels.gradients.numbers import Numbers
-from heedful.kernels.gradients.panels import WORDS, pack, per_word
-from heedful.kernels.instruction_sets import target
+from heedful.kernels.instruction_sets import bfloat16_dot, target
 from heedful.kernels.language.control import cases, loop, when
-from heedful.kernels.language.values import F32, I32, LANES, Bytes, Float, Int, Pointer, Value, Variable, call
+from heedful.kernels.language.values import F32, I32, LANES, Bytes, Float, Int, Pointer, Value, Variable
 from heedful.kernels.language.vectors import ceil_div, filled, minimum, multiply_add, select
 from heedful.kernels.step import kernel
 from heedful.kernels.team import LINE, Team
+from heedful.kernels.training.numbers import Numbers
+from heedful.kernels.training.panels import WORDS, pack, per_word
 
 TILE_ROWS, PANEL = 6, 64
 LEFT_PANEL = 8 * TILE_ROWS
@@ -53,11 +53,8 @@ def multiply(
     left_panels, unfinished = panel + PANEL * WORDS, team.scratch + (PANEL + MOST_ROWS) * WORDS
     bands, groups = ceil_div(rows, block_rows), ceil_div(columns, block_columns)
     for task in team.tasks(matrices * bands * groups):
-        matrix, top, start = (
-            task // (bands * groups),
-            task // groups % bands * block_rows,
-            task % groups * block_columns,
-        )
+        matrix = task // (bands * groups)
+        top, start = task // groups % bands * block_rows, task % groups * block_columns
         height, stop = minimum(block_rows, rows - top), minimum(start + block_columns, columns)
 
         def finish(row: Value, column: Value, y: Value) -> None:
@@ -74,25 +71,21 @@ def multiply(
                 pack(left_panels, band, left_across, left_down, deep, height, width=LEFT_PANEL, dtype=dtype)
             for column in loop(start, stop, PANEL):
                 wide = minimum(PANEL, stop - column)
-                pack(
-                    panel, strip + column * right_across, right_down, right_across, deep, wide, width=PANEL, dtype=dtype
-                )
+                source = strip + column * right_across
+                pack(panel, source, right_down, right_across, deep, wide, width=PANEL, dtype=dtype)
                 deeper = start * right_across + deepest * right_down
                 coming = strip + select(column + PANEL < stop, (column + PANEL) * right_across, deeper)
                 for row in loop(0, height, TILE_ROWS):
                     _prefetch_panel(coming, right_down, right_across, row // TILE_ROWS, dtype)
                     if packs_left:
                         corner = left_panels + ((row - row % LEFT_PANEL) * WORDS + row % LEFT_PANEL)
-                        factors = [corner + r for r in range(TILE_ROWS)]
+                        factors, spacing = [corner + r for r in range(TILE_ROWS)], LEFT_PANEL
                     else:
-                        factors = [
-                            (band + minimum(row + r, height - 1) * left_down).view(I32) for r in range(TILE_ROWS)
-                        ]
+                        lines = (minimum(row + r, height - 1) for r in range(TILE_ROWS))
+                        factors, spacing = [(band + line * left_down).view(I32) for line in lines], 1
                     for part in loop(0, wide, _tile_width()):
                         kept = unfinished + ((column - start) * block_rows + row * PANEL + part)
-                        sums = _tile(
-                            kept, first > 0, factors, LEFT_PANEL if packs_left else 1, panel + part, deep, dtype
-                        )
+                        sums = _tile(kept, first > 0, factors, spacing, panel + part, deep, dtype)
                         for finished in cases(first + deepest >= depth, (True, False)):
                             for r, offset, total in sums:
                                 if finished:
@@ -129,6 +122,7 @@ def _tile(
 ) -> list[tuple[int, int, Variable]]:
     """The row, the column and the sum of each vector of a tile."""
     offsets = range(0, _tile_width(), LANES)
+    accumulate = bfloat16_dot if dtype == torch.bfloat16 else multiply_add
     sums = [(r, offset, Variable(filled(0.0))) for r in range(TILE_ROWS) for offset in offsets]
     with when(resumes):
         for r, offset, total in sums:
@@ -137,8 +131,5 @@ def _tile(
         weights = {offset: panel.load(word * PANEL + offset) for offset in offsets}
         for r, offset, total in sums:
             x = factors[r].load(word * spacing, 1).lane(0).splat()
-            if dtype == torch.bfloat16:
-                total.set(call("llvm.x86.avx512bf16.dpbf16ps.512", total.kind, total, weights[offset], x))
-            else:
-                total.set(multiply_add(weights[offset].view(F32), x.view(F32), total))
+            total.set(accumulate(weights[offset].view(F32), x.view(F32), total))
     return sums

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import torch
 
-from heedful.kernels.gradients.numbers import Numbers
 from heedful.kernels.instruction_sets import target
 from heedful.kernels.language.control import loop, subroutine, when
 from heedful.kernels.language.values import LANES, Bytes, Floats, Int, Pointer, Value, Variable
 from heedful.kernels.language.vectors import filled, minimum, multiply_add, round_up, square_root, transpose, tree
+from heedful.kernels.training.numbers import Numbers
 
 SQUARE = LANES * LANES
 

@@ -22,16 +22,10 @@ from heedful.kernels.language.values import (
     value,
     vector_of,
 )
-from heedful.kernels.language.vectors import ceil_div, first_lanes, minimum
-from heedful.kernels.team import Team
+from heedful.kernels.language.vectors import first_lanes, lane_numbers
 
 Count = Index | None  # how many of a vector's lanes exist; None for all
 ROWS_PER_TASK = 32
-
-
-def own_rows(team: Team, rows: Value, per_task: int = ROWS_PER_TASK) -> Iterator[Value]:
-    for task in team.tasks(ceil_div(rows, per_task)):
-        yield from loop(task * per_task, minimum((task + 1) * per_task, rows))
 
 
 def spans(length: Value) -> Iterator[tuple[Value, Count]]:
@@ -45,10 +39,6 @@ def spans(length: Value) -> Iterator[tuple[Value, Count]]:
 
 def only(x: Value, count: Count, otherwise: float = 0.0) -> Value:
     return x if count is None else first_lanes(x, count, otherwise)
-
-
-def lane_numbers(lanes: int = LANES) -> Value:
-    return constant(list(range(lanes)), vector_of(I32, lanes))
 
 
 def load_first(source: Pointer, count: Count, lanes: int = LANES) -> Value:
@@ -71,7 +61,7 @@ def store_first(place: Pointer, x: Value, count: Count) -> None:
 
 def to_bfloat16(x: Value) -> Value:
     """The nearest, and of two the even one."""
-    if "avx512bf16" in target.get().features:
+    if target.get().multiplies_bfloat16:
         return call("llvm.x86.avx512bf16.cvtneps2bf16.512", vector_of(I16), x)
     bits = x.view(I32)
     return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).to(I16)

@@ -8,7 +8,22 @@ import math
 from collections.abc import Iterator
 from itertools import accumulate
 
-from heedful.kernels.gradients.head_blocks import (
+from heedful.kernels.language.control import loop
+from heedful.kernels.language.values import I32, LANES, Bytes, Float, Floats, Int, Longs, Pointer, Value, Variable
+from heedful.kernels.language.vectors import (
+    LOG2_E,
+    ceil_div,
+    filled,
+    lane_numbers,
+    maximum,
+    minimum,
+    multiply_add,
+    power_of_two,
+    select,
+)
+from heedful.kernels.step import kernel
+from heedful.kernels.team import Team
+from heedful.kernels.training.head_blocks import (
     SQUARE,
     Form,
     clear,
@@ -19,21 +34,7 @@ from heedful.kernels.gradients.head_blocks import (
     unprepare,
     write_block,
 )
-from heedful.kernels.gradients.numbers import Numbers, lane_numbers
-from heedful.kernels.language.control import loop
-from heedful.kernels.language.values import I32, LANES, Bytes, Float, Floats, Int, Longs, Pointer, Value, Variable
-from heedful.kernels.language.vectors import (
-    LOG2_E,
-    ceil_div,
-    filled,
-    maximum,
-    minimum,
-    multiply_add,
-    power_of_two,
-    select,
-)
-from heedful.kernels.step import kernel
-from heedful.kernels.team import Team
+from heedful.kernels.training.numbers import Numbers
 
 
 def scratch_floats(form: Form, longest_keys: int) -> int:

@@ -9,10 +9,11 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from heedful.kernels.gradients.multiplying import MOST_COLUMNS, MOST_ROWS, PANEL, SCRATCH_FLOATS, TILE_ROWS, multiply
-from heedful.kernels.gradients.running import AVX512_BF16, instruction_set, run
+from heedful.kernels.instruction_sets import chosen
 from heedful.kernels.language.vectors import ceil_div, round_up
-from heedful.kernels.launch import thread_count
+from heedful.kernels.threads import thread_count
+from heedful.kernels.training.multiplying import MOST_COLUMNS, MOST_ROWS, PANEL, SCRATCH_FLOATS, TILE_ROWS, multiply
+from heedful.kernels.training.running import run
 
 _HAS_TILE_UNIT = bool(torch.cpu.get_capabilities().get("amx_bf16"))  # which only torch's library uses
 _IS_AMD = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
@@ -22,8 +23,8 @@ _LAYING_OUT = 20  # a row or a column of a block takes as long to lay out as thi
 def multiplies(x: Tensor) -> bool:
     """Whether products of such tensors are the kernel's."""
     if x.dtype == torch.float32:
-        return x.is_cpu and _IS_AMD and instruction_set().machine == "x86_64"
-    return x.dtype == torch.bfloat16 and x.is_cpu and not _HAS_TILE_UNIT and instruction_set() is AVX512_BF16
+        return x.is_cpu and _IS_AMD and chosen().machine == "x86_64"
+    return x.dtype == torch.bfloat16 and x.is_cpu and not _HAS_TILE_UNIT and chosen().multiplies_bfloat16
 
 
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:

@@ -1,0 +1,1 @@
+"""The blocks' leaves on kernels that make training on a CPU several times faster. The mathematics is the same."""
