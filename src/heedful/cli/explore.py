@@ -50,14 +50,16 @@ def explore(
     from heedful.explore.page import GENERATED_TOKENS
     from heedful.explore.tracing import is_figure
 
-    if output is not None:
-        is_figure(output, figure)  # a wrong name is refused before the model is read
+    is_page = output is not None and not is_figure(output, figure)  # a wrong name is refused before the model is read
     loaded = load_float(model, threads, revision)
     options = _given(output=reference, max_tokens=max_tokens, prefix=prefix, chat=chat or None)
     if output is not None and text is not None:
         if loaded.task == "generate":
             options.setdefault("max_tokens", GENERATED_TOKENS)
-        loaded.trace(text, **options).save(output, **figure)
+        trace = loaded.trace(text, **options)
+        if is_page:
+            print("Running the model without each head and each word, for the page's rankings.", file=sys.stderr)
+        trace.save(output, **figure)
         print(f"Saved {output}.", file=sys.stderr)
         return
 
