@@ -15,11 +15,11 @@ from heedful.blocks.probe import Probe, Site
 from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.export import export
 from heedful.checkpoints.folder import save
-from heedful.checkpoints.heads import head_config
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.errors import HeedfulError
 from heedful.tasks.classify.predict import classify
 from heedful.tasks.translate.predict import translate
+from heedful.training.head_config import head_config
 
 SOURCE, TARGET = list(range(10, 31)), list(range(60, 43, -1))
 TEXTS = [*ENGLISH, "  ＴＨＥ  dog's\tcafé ", "school Ω in ΩΩ Delhi"]

@@ -19,11 +19,13 @@ from heedful.kernels.crowding import Crowding
         ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, math.inf),
     ],
 )
-def test_quota(tmp_path, files, cores):
+def test_quota(tmp_path, monkeypatch, files, cores):
     for name, text in (files | {"membership": "0::/pod/app"}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert threads.cpu_quota(tmp_path, tmp_path / "membership") == cores
+    monkeypatch.setattr(threads, "GROUPS", tmp_path)
+    monkeypatch.setattr(threads, "MEMBERSHIP", tmp_path / "membership")
+    assert threads.cpu_quota() == cores
 
 
 @pytest.mark.parametrize(("quota", "cores"), [(2, 2), (0.5, 1), (math.inf, 64)])
@@ -42,10 +44,11 @@ def test_setting_threads():
     torch.set_num_threads(before)
 
 
-def share_of_time_on_all_threads(cores_received):
+def share_of_time_on_all_threads(monkeypatch, cores_received):
     """Ten simulated seconds of runs that ask for four threads."""
     now = used = on_all = 0.0
-    crowding = Crowding(lambda: used)
+    monkeypatch.setattr("heedful.kernels.crowding.process_time", lambda: used)
+    crowding = Crowding()
     while now < 10:
         count = crowding.allowed(4, now)
         now, used, on_all = now + 0.01, used + 0.01 * min(count, cores_received(now)), on_all + 0.001 * (count == 4)
@@ -54,7 +57,7 @@ def share_of_time_on_all_threads(cores_received):
     return on_all
 
 
-def test_threads_retreat_from_busy_cores_and_come_back():
-    assert share_of_time_on_all_threads(lambda now: 4) > 0.99
-    assert share_of_time_on_all_threads(lambda now: 2) < 0.1
-    assert share_of_time_on_all_threads(lambda now: 2 if now < 1 else 4) > 0.8
+def test_threads_retreat_from_busy_cores_and_come_back(monkeypatch):
+    assert share_of_time_on_all_threads(monkeypatch, lambda now: 4) > 0.99
+    assert share_of_time_on_all_threads(monkeypatch, lambda now: 2) < 0.1
+    assert share_of_time_on_all_threads(monkeypatch, lambda now: 2 if now < 1 else 4) > 0.8

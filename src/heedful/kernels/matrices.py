@@ -121,7 +121,7 @@ class Matrix:
 
 
 def panels(whole: np.ndarray, paired: bool) -> NDArray[np.uint8]:
-    """`[columns, depth]` whole numbers as `Matrix.weights`. Every start needs this, and torch would page in 4 MB."""
+    """`[columns, depth]` whole numbers as `Matrix.weights`. In NumPy, since each start's self-test needs it."""
     columns, depth = whole.shape
     quads = (whole + 128).astype(np.uint8).view(np.int32)
     if paired:

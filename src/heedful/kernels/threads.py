@@ -9,19 +9,20 @@ import torch
 
 from heedful.errors import HeedfulError
 
+GROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _TORCH_DEFAULT = torch.get_num_threads()  # physical cores, or OMP_NUM_THREADS
 
 
-def cpu_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+def cpu_quota() -> float:
     """The tightest CPU quota, in cores, of this process's control group and its ancestors."""
     groups = {Path()}
-    for line in _read(membership).splitlines():
+    for line in _read(MEMBERSHIP).splitlines():
         group = Path(line.split(":", 2)[2].lstrip("/"))
         groups |= {group, *group.parents}
     quota = math.inf
     for group in groups:
-        version2 = _read(root / group / "cpu.max").split()
-        version1 = [_read(root / "cpu" / group / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+        version2 = _read(GROUPS / group / "cpu.max").split()
+        version1 = [_read(GROUPS / "cpu" / group / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")]
         allowed, period = version2 or version1
         if allowed.isdigit():  # no limit is written as "max" or "-1"
             quota = min(quota, int(allowed) / int(period))

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from heedful.checkpoints.checkpoint import Checkpoint
-from heedful.checkpoints.heads import head_config
 from heedful.data.examples import Example, Tagged
 from heedful.data.split import input_text
 from heedful.inference.int8.copy import int8_copy
@@ -20,6 +19,7 @@ from heedful.tasks.calibration import Calibration
 from heedful.tasks.catalogue import Examples, LabelObjective, Task
 from heedful.tasks.labelling import Scored
 from heedful.tasks.windows import Floats
+from heedful.training.head_config import head_config
 from heedful.training.head_fit import fit_head
 from heedful.training.history import History
 from heedful.training.machine import clock
