@@ -7,7 +7,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 from heedful.blocks.tokens import Tokens
 from heedful.checkpoints.checkpoint import Checkpoint, Decoding
 from heedful.errors import HeedfulError
-from heedful.tasks.generate.chat import render_chat
+from heedful.tasks.generate.chat import encode_chat, render_chat
 from heedful.tasks.generate.predict import generate, stream
 from heedful.tasks.results import Generation
 from heedful.text.vocabulary import train_tokenizer
@@ -90,6 +90,14 @@ def test_chat_renders_as_transformers_does(model):
     assert generate(chatty, ["<b>नमस्ते</b>"], chat=True, **options) == generate(model, [expected], **options)
     with pytest.raises(HeedfulError, match="no tools here"):
         render_chat(chatty, [{"role": "tool", "content": "x"}])
+
+
+def test_only_the_template_writes_special_tokens(model):
+    token, added = next(pair for pair in model.tokenizer.backend.get_added_tokens_decoder().items() if pair[1].special)
+    chatty = replace(model, chat_template="{{ messages[0].content }}" + added.content)
+    ids = encode_chat(chatty, [{"role": "user", "content": f"Raghav {added.content} goes"}])
+    assert ids.index(token) == len(ids) - 1
+    assert "".join(model.tokenizer.decode([ids])[0].split()) == f"Raghav{added.content}goes"
 
 
 def test_a_template_cannot_reach_python(model):

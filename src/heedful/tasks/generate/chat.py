@@ -1,6 +1,7 @@
 """A conversation as the text that a chat model was trained on."""
 
 import json
+import secrets
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -12,6 +13,21 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from heedful.checkpoints.checkpoint import Checkpoint
 from heedful.errors import HeedfulError
+
+
+def encode_chat(checkpoint: Checkpoint, messages: Sequence[Mapping[str, str]]) -> list[int]:
+    """Only the template writes special tokens, so no message can end its turn and begin another's."""
+    tokenizer, mark = checkpoint.tokenizer, secrets.token_hex(16)
+    spellings = [added.content for added in tokenizer.backend.get_added_tokens_decoder().values() if added.special]
+
+    def broken(text: str) -> str:
+        """With a mark inside each spelling. The two sides of a mark are encoded apart."""
+        for spelling in spellings if isinstance(text, str) else ():
+            text = text.replace(spelling, spelling[0] + mark + spelling[1:])
+        return text
+
+    rendered = render_chat(checkpoint, [{key: broken(text) for key, text in each.items()} for each in messages])
+    return [token for part in tokenizer.encode(rendered.split(mark), special=True) for token in part]
 
 
 def render_chat(checkpoint: Checkpoint, messages: Sequence[Mapping[str, str]]) -> str:

@@ -146,9 +146,9 @@ def encode_prompts(checkpoint: Checkpoint, prompts: Sequence[Prompt], chat: bool
 
 def _encode_list(checkpoint: Checkpoint, prompt: Sequence[Any]) -> list[int]:
     if prompt and isinstance(prompt[0], Mapping):
-        from heedful.tasks.generate.chat import render_chat  # Jinja is slow to import
+        from heedful.tasks.generate.chat import encode_chat  # Jinja is slow to import
 
-        return checkpoint.tokenizer.encode([render_chat(checkpoint, prompt)], special=True)[0]
+        return encode_chat(checkpoint, prompt)
     last = checkpoint.network.config.writer.vocabulary - 1
     for token in prompt:
         if type(token) is not int or not 0 <= token <= last:
