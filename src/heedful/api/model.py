@@ -12,6 +12,7 @@ from heedful.checkpoints.folder import save
 from heedful.checkpoints.opening import open_checkpoint
 from heedful.data.annotated import check_writable, write_table
 from heedful.data.examples import Columns
+from heedful.data.output import check_not_input
 from heedful.data.reading import Data, read
 from heedful.errors import HeedfulError
 from heedful.inference import precision as precisions
@@ -165,6 +166,8 @@ class Model:
             if task == "generate":
                 raise HeedfulError("A model to generate is scored by its probabilities, so it has no errors to write.")
             check_writable(errors := Path(errors).expanduser())
+            sources = data if isinstance(data, list | tuple) else [data]
+            check_not_input(errors, [Path(each).expanduser() for each in sources if isinstance(each, str | PathLike)])
             given["predictions"] = []
         dataset = read(task, data, Columns(text, label, source, target), self.languages)
         scores = TASKS[task].evaluate(self.checkpoint, dataset.examples, **given)

@@ -22,9 +22,7 @@ def evaluate(
     """Score a model with its task's usual metrics."""
     from heedful.cli.display import show_reading, show_scores
     from heedful.data.annotated import json_line
-    from heedful.data.output import check_not_input
 
-    check_not_input(errors, files)
     scores = load(model, None, loading).evaluate(files, errors=errors, **vars(columns), **vars(translating))
     if as_json:
         print(json_line(scores))
