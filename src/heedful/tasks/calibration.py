@@ -82,9 +82,8 @@ def _error(given: NDArray[np.float64], targets: NDArray[Any]) -> float:
 def _thresholds(given: NDArray[np.float64], wanted: NDArray[np.bool_]) -> tuple[float, ...]:
     """The threshold of the best micro-F1; and for a label with enough examples to tell, that of its own best F1."""
     chosen = (given >= threshold for threshold in _CANDIDATES)
-    right, total = np.array([[(found & wanted).sum(0), found.sum(0) + wanted.sum(0)] for found in chosen]).swapaxes(
-        0, 1
-    )
+    counts = np.array([[(found & wanted).sum(0), found.sum(0) + wanted.sum(0)] for found in chosen])
+    right, total = counts.swapaxes(0, 1)
 
     def best(right: NDArray[np.int64], total: NDArray[np.int64], usual: float) -> float:
         return float(_CANDIDATES[np.lexsort([abs(_CANDIDATES - usual), -right / np.maximum(total, 1)])[0]])

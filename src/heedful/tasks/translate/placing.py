@@ -4,7 +4,6 @@ The sentence is translated without them, so markup costs it nothing. The words t
 those that are most like the translation of the pair's own words, and least like that of the rest of the sentence.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -14,31 +13,23 @@ from typing import NamedTuple
 from heedful.tasks.results import Translation
 from heedful.tasks.rounds import Rounds
 from heedful.tasks.translate.glossary import Glossary
-from heedful.tasks.translate.literals import ATOM, literal_spans, number_value
+from heedful.tasks.translate.hints import Hint, Phrase, find_hints, grams_of, likeness, whole_words
+from heedful.tasks.translate.literals import ATOM
 from heedful.tasks.translate.passages import Stretch, Tag
 from heedful.tasks.translate.repair import Translate
 from heedful.tasks.translate.segments import Span
-from heedful.text.words import word_spans
 
 GUESSED = "markup may be on the wrong words"
 MOST_TAGS = 64  # in a sentence; any more keep their order, and are spread evenly
-_QUOTATION = re.compile(r'["“«„](.+?)["”»“]')
 # What a word's likeness (from 0 to 1) is set against. Chosen on the gold word links of English with Hindi and French.
 _REST, _EACH_WORD, _DISTANCE, _OTHER_LENGTH = 0.5, 0.1, 0.3, 0.3
 _SURE, _ATOM = 0.5, 3.0
-
-Grams = frozenset[str]
 
 
 class _Node(NamedTuple):
     first: Tag
     last: Tag | None  # None for a boundary, or a tag whose partner is in another sentence
     inner: Sequence["_Node"] = ()
-
-
-class _Hint(NamedTuple):
-    inside: list[Grams]
-    outside: list[Grams]
 
 
 def place_tags(
@@ -57,30 +48,11 @@ def place_tags(
             if sentence.text[start:end].strip() and _has_word(sentence.text[:start] + sentence.text[end:])
         )
     )
-    alone = yield from translate([ATOM.sub("", text[start:end]) for text, start, end in phrases])
-    hints: dict[tuple[str, int, int], _Hint] = {}
-    unclear = []
-    for (text, start, end), result in zip(phrases, alone, strict=True):
-        own, words = text[start:end], result.text.strip(" .।。")
-        terms = [term.target for term in glossary.find(own)] if glossary else []
-        hints[text, start, end] = _Hint(_grams(" ".join([own, words, *terms])), [])
-        if not any(translations[text].text.count(each) == 1 for each in (own, words) if each):
-            unclear.append((text, start, end))
-    variants = [
-        ATOM.sub("X", text[:start] + middle + text[end:].lstrip(" " * (not middle)))
-        for text, start, end in unclear
-        for middle in (f'"{text[start:end]}"', "")
-    ]
-    results = yield from translate(variants)
-    for key, quoted, rest in zip(unclear, results[::2], results[1::2], strict=True):
-        if len(quotations := _QUOTATION.findall(quoted.text)) == 1:
-            hints[key].inside.extend(_grams(quotations[0]))
-        hints[key].outside.extend(_grams(rest.text))
-
+    hints = yield from find_hints(phrases, translations, glossary, translate)
     placed = {}
     for sentence, nodes in trees.items():
         output = translations[sentence.text].text
-        placer = _Placer(sentence.text, output, _words(output), hints)
+        placer = _Placer(sentence.text, output, whole_words(output), hints)
         tags = list(placer.arranged(nodes, (0, len(sentence.text)), (0, len(output))))
         placed[sentence] = tags, [GUESSED] * placer.guessed
     return placed
@@ -91,7 +63,7 @@ class _Placer:
     source: str
     output: str
     words: list[Span]  # of the output
-    hints: Mapping[tuple[str, int, int], _Hint]
+    hints: Mapping[Phrase, Hint]
     guessed: bool = False
 
     def arranged(self, nodes: Sequence[_Node], source: Span, output: Span) -> Iterator[Tag]:
@@ -146,21 +118,21 @@ class _Placer:
         before, after = self.source[source[0] : start], self.source[end : source[1]]
         hint = self.hints.get((self.source, start, end))
         if hint is None or not _has_word(before + after):  # it holds all the words, and perhaps the marks round them
-            worded = [index for index, word in enumerate(words) if _has_word(self.output[slice(*word)])] or [
-                0,
-                count - 1,
-            ]
+            worded = [index for index, word in enumerate(words) if _has_word(self.output[slice(*word)])]
+            worded = worded or [0, count - 1]
             first, last = worded[0] if before.strip() else 0, worded[-1] + 1 if after.strip() else count
             return [(0.0, first, shorter, True) for shorter in range(last, first, -1)] if words else []
-        grams = [_grams(self.output[slice(*word)])[0] for word in words]
-        inside = [_likeness(word, hint.inside) for word in grams]
+        grams = [grams_of(self.output[slice(*word)])[0] for word in words]
+        inside = [likeness(word, hint.inside) for word in grams]
         gains = (
-            near - _REST * _likeness(word, hint.outside) - _EACH_WORD for word, near in zip(grams, inside, strict=True)
+            near - _REST * likeness(word, hint.outside) - _EACH_WORD for word, near in zip(grams, inside, strict=True)
         )
         atoms = (ATOM.search(self.output, *word) for word in words)  # which belong inside the pair, or outside it
         certain = (_ATOM * (1 if atom[0] in self.source[start:end] else -1) if atom else 0 for atom in atoms)
         sums = [0.0, *accumulate(map(add, gains, certain))]
-        length = len(_words(self.source[start:end])) * count / max(len(_words(self.source[slice(*source)])), 1)
+        length = (
+            len(whole_words(self.source[start:end])) * count / max(len(whole_words(self.source[slice(*source)])), 1)
+        )
         middle = ((start + end) / 2 - source[0]) / (source[1] - source[0])
         runs = [
             (
@@ -212,24 +184,5 @@ def _pairs(nodes: Sequence[_Node]) -> Iterator[Span]:
             yield from _pairs(inner)
 
 
-def _words(text: str) -> list[Span]:
-    """Words and marks. An address or an amount is one word, so that no tag lands inside it."""
-    literals = literal_spans(text)
-    for start, end in literals:
-        text = text[:start] + " " * (end - start) + text[end:]
-    return sorted(literals + word_spans(text))
-
-
 def _has_word(text: str) -> bool:
     return any(map(str.isalnum, text)) or ATOM.search(text) is not None
-
-
-def _grams(text: str) -> list[Grams]:
-    """Each word's pairs of letters, by which its other forms are known too."""
-    words = (text[start:end].casefold() for start, end in _words(text) or [(0, len(text))])
-    padded = (f" {number_value(word) if word[:1].isdecimal() else word} " for word in words)
-    return [frozenset(word[at : at + 2] for at in range(len(word) - 1)) for word in padded]
-
-
-def _likeness(word: Grams, others: list[Grams]) -> float:
-    return max((2 * len(word & other) / (len(word) + len(other)) for other in others), default=0.0)
