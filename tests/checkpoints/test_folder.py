@@ -160,6 +160,7 @@ def test_a_missing_or_cut_file_is_named(name, kept, tmp_path):
         (lambda config: config["labels"].pop(), "3 labels for 4"),
         (lambda config: config["network"].update(colour=1), "colour"),
         (lambda config: config["network"]["encoder"].update(norm="batch"), "norm cannot be 'batch'"),
+        (lambda config: config["network"].update(base=config["network"]["encoder"] | {"norm": 7}), "norm cannot be 7"),
         (lambda config: config["network"]["encoder"].update(layers=3), "lack the tensor"),
         (lambda config: config["network"]["encoder"].update(width=-1), "damaged"),
     ],
