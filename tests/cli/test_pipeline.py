@@ -143,6 +143,13 @@ def test_a_folder_gives_one_result_for_each_file(capsys):
     assert [row[0].value for row in sheet(predict("docs", "docs/out.xlsx"))] == ["file", "a.txt", "old/b.md"]
 
 
+def test_json_has_labels_only_where_a_text_may_have_several():
+    Path("in.txt").write_text("one\ntwo\n")
+    results = [Classification("a", 0.9), MultiClassification("a", 0.9, {}, ["a"])]
+    lines = predict("in.txt", "out.txt", model=lambda texts: results, as_json=True).read_text().splitlines()
+    assert ["labels" in line for line in lines] == [False, True] and results[0].labels is None
+
+
 def test_translated_documents_go_to_a_folder_of_their_own():
     def translate(output):
         pipeline = Pipeline("translate", Streams(None, Path("docs"), Path(output)), by_suffix=True)

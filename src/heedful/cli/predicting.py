@@ -3,8 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -35,7 +34,7 @@ def generate(model: o.ModelName, streams: o.Streams, sampling: Sampling, loading
     if len(texts) == 1 and not (streams.output or streams.as_json) and sys.stdout.isatty():
         _show_as_written("" if sampling.chat else texts[0], loaded.stream(texts[0], **vars(sampling)))
     else:
-        pipeline.run(partial(loaded.generate, **vars(sampling)))
+        pipeline.run(lambda chunk: loaded.generate(chunk, **vars(sampling)))
 
 
 def tag(model: o.ModelName, streams: o.Streams, loading: o.Loading) -> None:
@@ -72,12 +71,17 @@ def translate(
     by_suffix = format is None and not raw
     kind = format_of(streams.source) if by_suffix else format
     work = Document(streams) if is_document(streams, kind) else Pipeline("translate", streams, by_suffix)
-    loaded, options = load(model, "translate", loading), vars(translating)
+    loaded = load(model, "translate", loading)
+    options: dict[str, Any] = vars(translating) | {"raw": raw, "max_tokens": max_tokens}
     if translating.glossary:  # read once, not for each chunk
         from heedful.tasks.translate.glossary import Glossary
 
-        options = options | {"glossary": Glossary.of(translating.glossary, loaded.languages)}
-    work.run(partial(loaded.translate, format=kind, raw=raw, max_tokens=max_tokens, **options))
+        options["glossary"] = Glossary.of(translating.glossary, loaded.languages)
+
+    def predict(chunk: list[str], format: str | None = kind) -> list[Any]:
+        return loaded.translate(chunk, format=format, **options)
+
+    work.run(predict)
 
 
 def _show_as_written(prompt: str, pieces: Iterable[str]) -> None:
