@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from heedful.api.model import Model
 from heedful.compare import metrics
@@ -100,8 +99,8 @@ def _sequences(model: Model, test: Sequence[Pair], direction: int, beam: int) ->
     parts = {str(n): [c for c, t in zip(letters, inputs, strict=True) if len(t.split()) == n] for n in hits_by_length}
     breakdowns = [Breakdown("length", "By source length", "letters in the source", key, parts)]
     for length, rows in hits_by_length.items():
-        places = np.split(np.arange(length), range(0, length, math.ceil(length / 10))[1:])
-        parts = {span(p[0] + 1, p[-1] + 1): [[sum(row[p[0] : p[-1] + 1]), len(p)] for row in rows] for p in places}
+        edges = pairwise([*range(0, length, math.ceil(length / 10)), length])
+        parts = {span(first + 1, end): [[sum(row[first:end]), end - first] for row in rows] for first, end in edges}
         title = f"By source position, {length} letters"
         breakdowns.append(Breakdown(f"position-{length}", title, "position in the source", key, parts))
     return Answers(inputs, references, outputs, len(test) / seconds, counts, breakdowns)

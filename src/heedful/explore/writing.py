@@ -84,13 +84,15 @@ class Writing(Run):
     def _read(self, text: str, options: Options) -> list[int]:
         checkpoint, config = self.checkpoint, self.network.config
         if options.chat:
-            from heedful.tasks.generate.chat import render_chat  # Jinja is slow to import
+            from heedful.tasks.generate.chat import encode_chat  # Jinja is slow to import
 
-            text = render_chat(checkpoint, [{"role": "user", "content": text}])
+            ids = encode_chat(checkpoint, [{"role": "user", "content": text}])
         elif self.translates:
             prefix = checkpoint.decoding.prefix if options.prefix is None else options.prefix
-            text, self.prefixed = prefix + text, len(checkpoint.tokenizer.encode([prefix.rstrip()])[0])
-        [ids] = checkpoint.tokenizer.encode([text], special=options.chat)
+            ids, alone = checkpoint.tokenizer.encode([prefix + text, prefix.rstrip()])
+            self.prefixed = len(alone)
+        else:
+            [ids] = checkpoint.tokenizer.encode([text])
         if not ids:
             raise HeedfulError("The text has nothing that this model reads.")
         check_length("The text", len(ids), config.input_limit)
