@@ -38,6 +38,7 @@ class Habits:
     largest_batch: int
     vocabulary_factor: float  # times the square root of the corpus's characters
     least_dropout: float = 0.0
+    noise_share: float = 0.0  # of the dropout that the rules ask for, which replaces input tokens instead
     label_smoothing: float = 0.0
     running_text: bool = False  # rather than examples
     tuning_rate: float = 1.0  # under a new head, as a share of the usual rate for a trained network
@@ -86,7 +87,7 @@ TASKS = {
             GenerateObjective,
             generate_metrics.evaluate,
             "bits_per_byte",
-            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, running_text=True),
+            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, noise_share=0.5, running_text=True),
             higher_is_better=False,
             writes=True,
         ),

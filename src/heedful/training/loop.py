@@ -14,12 +14,14 @@ from heedful.training.batches import Batches
 from heedful.training.fused.swapping import fuse
 from heedful.training.history import History
 from heedful.training.machine import Heap, clock, reused_memory
+from heedful.training.noise import add_noise
 from heedful.training.optimiser import Optimiser
 from heedful.training.progress import Progress
 from heedful.training.start import Start
 from heedful.training.team import Team, TeamBrokenError
 
 _DECAYING_SHARE = 0.7  # the rate falls to zero over this last part of the run
+_CALMING_SHARE = 1 / 3  # and the noise in the inputs, over this
 _MOST_SKIPS_IN_A_ROW = 10
 _PAUSED_SHARE = 0.06  # of a time budget, at most, goes to validating and saving
 _CURVE_POINTS = 200
@@ -44,6 +46,7 @@ class Loop:
         self.train, self.valid = objectives
         self.master = start.checkpoint.network.to(device)
         self.working = fuse(copy.deepcopy(self.master).to(dtype))
+        self._noisy = add_noise(self.working)
         for name, parameter in self.working.named_parameters():
             parameter.requires_grad_(name in start.rates)
         self.optimiser = Optimiser(self.master, self.working, start.recipe, start.rates)
@@ -130,6 +133,8 @@ class Loop:
             torch.cuda.default_generators[next(self.working.parameters()).device.index].manual_seed(seed)
         if not self.working.training:
             self.working.train()
+        for inputs in self._noisy:
+            inputs.share = self.start.recipe.token_noise * min((1 - self.history.done) / _CALMING_SHARE, 1)
         return self._differentiator(rows)
 
     def _update(self, rows: Integers, loss: float, schedule: float) -> None:

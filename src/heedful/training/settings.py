@@ -24,6 +24,7 @@ class Recipe:
     weight_decay: float = 0.1
     warmup_steps: int = 30
     label_smoothing: float = 0.0
+    token_noise: float = 0.0
     validations: int = 8
 
 
@@ -41,7 +42,7 @@ PRESETS = {"textbook": TEXTBOOK | {"learning_rate": 0.008}}
 Config = str | PathLike[str] | Mapping[str, Any]
 
 _TYPES = {field.name: field.type for section in (Shape, Recipe, Texts) for field in fields(section)}
-_SHARES = ("dropout", "label_smoothing")
+_SHARES = ("dropout", "label_smoothing", "token_noise")
 _MAY_BE_ZERO = (*_SHARES, "weight_decay", "warmup_steps")
 _LEAST_CONTEXT = 4  # room for a text beside the tokens that a network puts around it
 
