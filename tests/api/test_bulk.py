@@ -48,7 +48,7 @@ def test_ray_gives_what_one_process_does(model, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this keeps Ray on loopback
-    import ray
+    ray = pytest.importorskip("ray")  # it has no build for the newest Pythons
 
     assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray read its environment before this test set it"
     ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=100 << 20)

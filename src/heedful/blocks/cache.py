@@ -44,7 +44,7 @@ class Slots:
         self.newest, self._free = self._free[:count], self._free[count:]
         self.lengths = self.lengths + lengths
         if (longest := self.lengths.max(initial=0)) > self.table.shape[1]:
-            self.table = np.pad(self.table, ((0, 0), (0, longest)))
+            self.table = np.pad(self.table, ((0, 0), (0, int(longest))))
         self.table[layout.rows, layout.positions] = self.newest
         return layout
 

@@ -46,7 +46,8 @@ class Beams(Search):
         if ending.any():
             self._finish(np.where(ending[:, :beam], scores[:, :beam] / penalty[:, None], NEVER), parents, tokens)
             places = ending.argsort(1, kind="stable")[:, :beam] + np.arange(0, ending.size, ending.shape[1])[:, None]
-            scores, parents, tokens = (x.take(places) for x in (np.where(ending, NEVER, scores), parents, tokens))
+            scores = np.where(ending, NEVER, scores).take(places)
+            parents, tokens = parents.take(places), tokens.take(places)
         self.running, parents, tokens = scores[:, :beam], parents[:, :beam], tokens[:, :beam]
 
         if self.decoding.beam_margin:

@@ -63,7 +63,7 @@ class Rows:
         return Rows(*(column.take(rows, 0) for column in vars(self).values()))
 
     def joined(self, others: "Rows") -> "Rows":
-        width = max(self.length.max(initial=0), others.length.max()) + SPARE_COLUMNS
+        width = int(max(self.length.max(initial=0), others.length.max())) + SPARE_COLUMNS
         self.resize(width)
         others.resize(width)
         return Rows(*map(np.concatenate, zip(vars(self).values(), vars(others).values(), strict=True)))

@@ -37,7 +37,7 @@ _NO_BYTES = ctypes.c_char * 0
 
 def address(array: np.ndarray) -> int:
     """Several times as quick as `array.ctypes.data`, and it refuses an array with gaps."""
-    return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type]
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
 
 
 def word(argument: Tensor | np.ndarray | float | None) -> int:

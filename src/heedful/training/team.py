@@ -99,7 +99,7 @@ class Team:
 
         def differentiate(rows: Integers) -> float:
             own = rows[self.rank :: self.size]
-            share = counts[own].sum() / max(counts[rows].sum(), 1)
+            share = counts[own].sum() / max(int(counts[rows].sum()), 1)
             with _contact():
                 loss = loss_of(own if len(own) else rows[:1])  # with no rows, a process still takes part in the sum
                 (loss := loss * share).backward()

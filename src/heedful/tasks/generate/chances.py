@@ -41,7 +41,7 @@ def chances(network: Writer, ids: Sequence[int], first: int, count: int, ended: 
         with torch.no_grad():
             states = network.step(cache, part, np.array([len(part)]), wanted)
             scores = network.head(states).float().log_softmax(-1) if len(wanted) else None
-        yield [] if scores is None else _read_off(scores, ids[start + 1 + wanted[0] :], count, network.config.ends)
+        yield [] if scores is None else _read_off(scores, ids[start + 1 + int(wanted[0]) :], count, network.config.ends)
 
 
 def _read_off(scores: torch.Tensor, following: Sequence[int], count: int, ends: Sequence[int]) -> list[Chance]:
