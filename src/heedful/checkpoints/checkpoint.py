@@ -9,7 +9,7 @@ from heedful.text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Decoding:
-    """How a model writes when the user does not say."""
+    """How a model writes, or chooses tags, when the user does not say."""
 
     beam: int = 1
     temperature: float = 0.8
@@ -26,6 +26,7 @@ class Decoding:
     forced_last: int | None = None  # written when the length limit is reached
     banned: tuple[int, ...] = ()
     prefix: str = ""  # put before every source sentence
+    outside_penalty: float = 0.0  # a tagger takes this off the log-probability of "no entity" when it chooses tags
 
 
 @dataclass(frozen=True)

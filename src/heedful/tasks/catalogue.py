@@ -15,11 +15,13 @@ from heedful.tasks.generate import metrics as generate_metrics
 from heedful.tasks.generate.objective import GenerateObjective
 from heedful.tasks.objective import Objective
 from heedful.tasks.tag import metrics as tag_metrics
+from heedful.tasks.tag.balance import balanced
 from heedful.tasks.tag.gold import tag_labels
 from heedful.tasks.tag.objective import TagObjective
 from heedful.tasks.translate import metrics as translate_metrics
 from heedful.tasks.translate.name_swapping import with_names_swapped
 from heedful.tasks.translate.objective import TranslateObjective
+from heedful.tasks.windows import Floats
 from heedful.text.tags import OUTSIDE
 
 Examples = Sequence[Any]
@@ -55,6 +57,7 @@ class Task:
     labels: Callable[[Examples], Sequence[str]] = lambda examples: ()
     several_labels: Callable[[Examples], bool] = lambda examples: False
     outside_labels: tuple[str, ...] = ()  # those that mean that there is nothing to find
+    balanced: Callable[[Checkpoint, Any, Floats], Checkpoint] = lambda model, valid, scores: model  # once calibrated
     match_labels: Callable[[set[str], Sequence[str]], dict[str, str]] = lambda names, labels: {}  # to a model's own
     targets: Callable[[Examples], Sequence[str]] = lambda examples: []  # texts to write, other than the inputs
     made_up: Callable[[Examples], Examples] = lambda examples: []  # more examples, for a network new to the task
@@ -87,7 +90,7 @@ TASKS = {
             GenerateObjective,
             generate_metrics.evaluate,
             "bits_per_byte",
-            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, noise_share=0.5, running_text=True),
+            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, noise_share=0.8, running_text=True),
             higher_is_better=False,
             writes=True,
         ),
@@ -99,6 +102,7 @@ TASKS = {
             Habits((3, 0), 2, 4, 16, 0.01, 2048, 2.0, least_dropout=0.2, tuning_rate=1.6),
             labels=tag_labels,
             outside_labels=OUTSIDE,
+            balanced=balanced,
         ),
         Task(
             "classify",

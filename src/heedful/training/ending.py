@@ -30,14 +30,15 @@ class Ending:
             return 0
         if self.start.head is not None:
             return self.start.head.reserve(self.judge, seconds_left)
-        return work.seconds_for(self.judge.sizes.sum(), self.start.cost) / 3
+        return work.seconds_for(int(self.judge.sizes.sum()), self.start.cost) / 3
 
     def settle(self, model: Checkpoint, base: Checkpoint | None, history: History, held_out: bool) -> Checkpoint:
         if self.judge is not None and self.start.head is not None:
             return self.start.head.settle(model, history, self.judge, held_out, self.progress)
         if self.judge is not None:
             scores = self.judge.outputs(prepare(model, device=self.device).network)
-            model = Calibration.of(model, self.judge.known(scores)).apply(model)
+            calibration = Calibration.of(model, self.judge.known(scores))
+            model = self.task.balanced(calibration.apply(model), self.judge, calibration.adjust(scores))
         return model if base is None or self.before is None else self._better_of(base, self.before, model)
 
     def _better_of(self, base: Checkpoint, before: float, tuned: Checkpoint) -> Checkpoint:

@@ -59,7 +59,7 @@ class NewHead:
     def reserve(self, valid: LabelObjective, seconds_left: float) -> float:
         """The seconds that must be kept for the end of the run. With few left, the second fit is given up."""
         self.refits &= self.reading + self.fitting < _REFIT_SHARE * seconds_left
-        passes = _VALIDATION_PASSES * valid.sizes.sum() / max(self.objective.sizes.sum(), 1)
+        passes = _VALIDATION_PASSES * valid.sizes.sum() / max(int(self.objective.sizes.sum()), 1)
         return self.packing + (passes + self.refits) * self.reading + 2 * self.refits * self.fitting
 
     def settle(
@@ -95,7 +95,8 @@ class NewHead:
             model = _fitted(tuned if helped else self.first, both, _TUNED_SHARE * helped)
             record["validation_examples_learnt"] = True
             progress.note("After that was measured, the examples held out joined the head's last fit.")
-        return calibration.apply(replace(tuned, network=model.network, training=tuned.training | record))
+        model = calibration.apply(replace(tuned, network=model.network, training=tuned.training | record))
+        return self.task.balanced(model, valid, calibration.adjust(scores[helped]))
 
     def _reader(self, model: Checkpoint) -> Network:
         """On a CPU, int8 is several times as fast, and is what will be run later."""

@@ -71,7 +71,8 @@ class TagObjective:
         return Scored(outputs[self.word_targets >= 0], self.word_targets[self.word_targets >= 0])
 
     def judge(self, checkpoint: Checkpoint, scores: Floats) -> Score:
-        outcomes = entity_outcomes(self.gold.tags, self.gold.as_given(self.gold.words.choose(scores)[0]))
+        tags, _ = self.gold.words.choose(scores, checkpoint.decoding.outside_penalty)
+        outcomes = entity_outcomes(self.gold.tags, self.gold.as_given(tags))
         return Score("f1", overall(outcomes)["f1"], self.known(scores).loss)
 
     def score(self, network: Network) -> Score:

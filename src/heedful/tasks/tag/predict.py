@@ -14,7 +14,7 @@ from heedful.tasks.results import Span, Tagging
 from heedful.tasks.tag.paths import best_valid_tags
 from heedful.tasks.tag.reading import Reading, is_published, read_by_word, read_whole
 from heedful.tasks.windows import Floats, cut_windows, label_scores, log_probabilities
-from heedful.text.tags import entity_spans
+from heedful.text.tags import OUTSIDE, entity_spans
 
 _LONGEST_WINDOW = 128  # about as accurate as longer ones, and faster: the evidence for a name is near it
 
@@ -24,6 +24,7 @@ class Words:
 
     def __init__(self, checkpoint: Checkpoint, texts: Sequence[str], as_published: bool) -> None:
         self.labels, self.as_published = checkpoint.labels, as_published
+        self.outside_penalty = checkpoint.decoding.outside_penalty
         self.readings = (read_whole if as_published else read_by_word)(checkpoint, texts)
         pieces = Tokens.of([reading.ids for reading in self.readings])
         firsts = Tokens.of([reading.firsts for reading in self.readings])
@@ -41,10 +42,13 @@ class Words:
             return np.zeros((0, len(self.labels)), np.float32)
         return label_scores(network, self.tokens)[self.places]
 
-    def choose(self, scores: Floats) -> tuple[Integers, NDArray[np.float64]]:
+    def choose(self, scores: Floats, outside_penalty: float | None = None) -> tuple[Integers, NDArray[np.float64]]:
         """Each word's tag, and the `[words, labels]` log-probabilities. A published model's tags stay its own."""
         logs = log_probabilities(scores)
-        return logs.argmax(1) if self.as_published else best_valid_tags(logs, self.layout, self.labels), logs
+        if self.as_published:
+            return logs.argmax(1), logs
+        penalty = self.outside_penalty if outside_penalty is None else outside_penalty
+        return best_valid_tags(logs - penalty * np.isin(self.labels, OUTSIDE), self.layout, self.labels), logs
 
 
 def tag(checkpoint: Checkpoint, texts: Sequence[str]) -> list[Tagging]:
