@@ -29,7 +29,7 @@ _ENCODINGS = (
 )
 _FOREIGN_WORD = re.compile(rb"\w{0,20}+[\x80-\xff][\w\x80-\xff]{0,19}")
 # How many times as sure chardet must be of one reading as of any other. Most files that are not UTF-8 are cp1252.
-_CLEAR_LEAD, _WESTERN_LEAD = 1.5, 1.1
+_CLEAR_LEAD, _WESTERN_LEAD = 1.5, 1.02
 
 
 def format_suffix(name: str | Path) -> str:
