@@ -57,6 +57,11 @@ def test_nothing_is_made_up_without_names_to_spell(pairs):
     assert with_names_swapped(pairs) == []
 
 
+def test_a_whole_document_is_not_searched():
+    document = Pair(" ".join(pair.source for pair in PAIRS), " ".join(pair.target for pair in PAIRS))
+    assert with_names_swapped([*PAIRS, document]) == with_names_swapped(PAIRS)
+
+
 def test_made_up_pairs_do_not_count_as_a_corpus():
     sizes = np.ones((6, 2), np.int64)
     assert visits(np.array([0, 0, 0, 0, MADE_UP, MADE_UP]), sizes, 1) is None

@@ -1,6 +1,7 @@
 """More pairs to learn from, made by swapping names, so that a translator learns to spell them in another script."""
 
 import random
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,7 +13,8 @@ from heedful.data.examples import Pair
 
 MADE_UP = -1  # the corpus of such a pair
 
-_MOST_SEARCHED = 150_000  # pairs
+_MOST_PAIRS, _MOST_CHARACTERS = 150_000, 40_000_000  # that are searched for names
+_LONGEST_PAIR = 2000  # characters; a longer one hardly fits a model, and its words match by chance
 _FEWEST_NAMES = 100
 _SHARE, _MOST_USES = 0.08, 8  # of the corpus's characters; of one name
 _SHORT_SHARE = 1 / 6  # of the pairs with names: the shortest, which teach the most for their cost
@@ -32,8 +34,10 @@ def with_names_swapped(pairs: Sequence[Pair]) -> list[Pair]:
     )
     if source_other == target_other:
         return []
-    stride, order = len(pairs) // _MOST_SEARCHED + 1, 1 if target_other else -1
-    texts = [(pair.source, pair.target)[::order] for pair in pairs[::stride]]
+    characters = len(pairs) * sum(min(_length(pair), _LONGEST_PAIR) for pair in glance) // len(glance)
+    stride, order = max(len(pairs) // _MOST_PAIRS, characters // _MOST_CHARACTERS) + 1, 1 if target_other else -1
+    searched = (pairs[row] for row in range(0, len(pairs), stride))
+    texts = [(pair.source, pair.target)[::order] for pair in searched if _length(pair) <= _LONGEST_PAIR]
     found = _names_in(texts)
     names = sorted({name for own in found.values() for name in own})
     if len(names) < _FEWEST_NAMES:
@@ -50,9 +54,13 @@ def with_names_swapped(pairs: Sequence[Pair]) -> list[Pair]:
     return made
 
 
+def _length(pair: Pair) -> int:
+    return len(pair.source) + len(pair.target)
+
+
 def _names_in(texts: Sequence[tuple[str, ...]]) -> dict[int, list[Spellings]]:
     """By row. A name is never in lower case, and one word of the other side has its consonants."""
-    words = [_WORD.findall(latin) for latin, _ in texts]
+    words = [[*map(sys.intern, _WORD.findall(latin))] for latin, _ in texts]
     known = set().union(*words)
     capitalised = {word for word in known if len(word) > 3 and word.istitle() and word.lower() not in known}
     matches = []
