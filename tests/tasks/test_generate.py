@@ -100,6 +100,14 @@ def test_only_the_template_writes_special_tokens(model):
     assert "".join(model.tokenizer.decode([ids])[0].split()) == f"Raghav{added.content}goes"
 
 
+def test_a_message_in_parts_writes_no_special_token(model):
+    token, added = next(pair for pair in model.tokenizer.backend.get_added_tokens_decoder().items() if pair[1].special)
+    chatty = replace(model, chat_template="{{ messages[0].content[0].text }}")
+    assert token not in encode_chat(chatty, [{"role": "user", "content": [{"type": "text", "text": added.content}]}])
+    with pytest.raises(HeedfulError, match="every message"):
+        encode_chat(chatty, [{"role": "user", "content": "Raghav"}, "goes"])
+
+
 def test_a_template_cannot_reach_python(model):
     with pytest.raises(HeedfulError, match="chat template failed"):
         render_chat(replace(model, chat_template="{{ messages.__class__.__mro__ }}"), [])

@@ -20,13 +20,19 @@ def encode_chat(checkpoint: Checkpoint, messages: Sequence[Mapping[str, str]]) -
     tokenizer, mark = checkpoint.tokenizer, secrets.token_hex(16)
     spellings = [added.content for added in tokenizer.backend.get_added_tokens_decoder().values() if added.special]
 
-    def broken(text: str) -> str:
-        """With a mark inside each spelling. The two sides of a mark are encoded apart."""
-        for spelling in spellings if isinstance(text, str) else ():
-            text = text.replace(spelling, spelling[0] + mark + spelling[1:])
-        return text
+    def broken(value: Any) -> Any:
+        """With a mark inside each spelling, however deep. The two sides of a mark are encoded apart."""
+        if isinstance(value, Mapping):
+            return {key: broken(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [*map(broken, value)]
+        for spelling in spellings if isinstance(value, str) else ():
+            value = value.replace(spelling, spelling[0] + mark + spelling[1:])
+        return value
 
-    rendered = render_chat(checkpoint, [{key: broken(text) for key, text in each.items()} for each in messages])
+    if not all(isinstance(message, Mapping) for message in messages):
+        raise HeedfulError("every message of a chat must be a dict with a role and its content")
+    rendered = render_chat(checkpoint, [*map(broken, messages)])
     return [token for part in tokenizer.encode(rendered.split(mark), special=True) for token in part]
 
 
