@@ -158,6 +158,8 @@ def test_a_missing_or_cut_file_is_named(name, kept, tmp_path):
         (lambda config: config.update(heedful_format=2), "upgrade Heedful"),
         (lambda config: config.pop("task"), "lacks 'task'"),
         (lambda config: config["labels"].pop(), "3 labels for 4"),
+        (lambda config: config["decoding"].update(outside_penalty=None), "outside_penalty must be"),
+        (lambda config: config["decoding"].update(outside_penalty=float("nan")), "outside_penalty must be"),
         (lambda config: config["network"].update(colour=1), "colour"),
         (lambda config: config["network"]["encoder"].update(norm="batch"), "norm cannot be 'batch'"),
         (lambda config: config["network"].update(base=config["network"]["encoder"] | {"norm": 7}), "norm cannot be 7"),

@@ -1,5 +1,6 @@
 """Heedful's own model folder."""
 
+import math
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -67,7 +68,7 @@ def find(folder: Path) -> Stored:
             target_tokenizer,
             tuple(config["labels"]),
             tuple(config["languages"]) if config["languages"] else None,
-            Decoding(**config["decoding"] | {"banned": tuple(config["decoding"]["banned"])}),
+            _decoding(config["decoding"]),
             config["chat_template"],
             config["origin"],
             training,
@@ -78,6 +79,14 @@ def find(folder: Path) -> Stored:
     except (TypeError, ValueError, ArithmeticError, AssertionError, RuntimeError) as error:
         raise HeedfulError(f"{file(CONFIG)} is damaged: {error}") from error
     return Stored(str(folder), checkpoint, [file(WEIGHTS)], partial(read_tensors, file(WEIGHTS)))
+
+
+def _decoding(values: dict[str, Any]) -> Decoding:
+    """The settings for writing are checked with each request, which may change them."""
+    decoding = Decoding(**values | {"banned": tuple(values["banned"])})
+    if not isinstance(penalty := decoding.outside_penalty, int | float) or not math.isfinite(penalty):
+        raise ValueError(f"outside_penalty must be a finite number, not {penalty!r}")
+    return decoding
 
 
 def _network_config(values: dict[str, Any]) -> NetworkConfig:
