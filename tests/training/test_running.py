@@ -55,6 +55,14 @@ def test_a_stopped_run_leaves_a_model_and_resumes_exactly(task, number, tmp_path
     assert_same_as_unbroken(task, tmp_path)
 
 
+def test_a_run_with_noisy_inputs_resumes_exactly(tmp_path):
+    options = OPTIONS | {"config": TINY | {"token_noise": 0.3}}
+    stop_at_step_7("generate", tmp_path, **options)
+    resumed = heedful.train("generate", examples("generate"), output=tmp_path, resume=True, **options)
+    unbroken = heedful.train("generate", examples("generate"), **options)
+    torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
+
+
 def test_with_no_folder_an_interrupt_returns_the_model_so_far(monkeypatch):
     at_steps(monkeypatch, {7}, lambda loop: signal.raise_signal(signal.SIGINT))
     assert heedful.train("tag", examples("tag"), **OPTIONS).training["steps"] == 7
