@@ -1,7 +1,7 @@
 """Heedful's own model folder."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -83,7 +83,7 @@ def find(folder: Path) -> Stored:
 
 def _decoding(values: dict[str, Any]) -> Decoding:
     """The settings for writing are checked with each request, which may change them."""
-    decoding = Decoding(**values | {"banned": tuple(values["banned"])})
+    decoding = replace(Decoding(**values), banned=tuple(values["banned"]))
     if not isinstance(penalty := decoding.outside_penalty, int | float) or not math.isfinite(penalty):
         raise ValueError(f"outside_penalty must be a finite number, not {penalty!r}")
     return decoding
