@@ -39,8 +39,8 @@ class Habits:
     learning_rate: float
     largest_batch: int
     vocabulary_factor: float  # times the square root of the corpus's characters
-    least_dropout: float = 0.0
-    noise_share: float = 0.0  # of the dropout that the rules ask for, which replaces input tokens instead
+    least_restraint: float = 0.0  # against learning by heart; it grows with the number of passes
+    restraints: tuple[float, float] = (1.0, 0.0)  # dropout and token noise, as multiples of that
     label_smoothing: float = 0.0
     running_text: bool = False  # rather than examples
     tuning_rate: float = 1.0  # under a new head, as a share of the usual rate for a trained network
@@ -90,7 +90,7 @@ TASKS = {
             GenerateObjective,
             generate_metrics.evaluate,
             "bits_per_byte",
-            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, noise_share=0.8, running_text=True),
+            Habits((0, 3), 2, 4, 60, 0.013, 4096, 0.9, restraints=(0.2, 0.8), running_text=True),
             higher_is_better=False,
             writes=True,
         ),
@@ -99,7 +99,7 @@ TASKS = {
             TagObjective,
             tag_metrics.evaluate,
             "f1",
-            Habits((3, 0), 2, 4, 16, 0.01, 2048, 2.0, least_dropout=0.2, tuning_rate=1.6),
+            Habits((3, 0), 2, 4, 16, 0.01, 2048, 2.0, least_restraint=0.2, restraints=(1, 0.5), tuning_rate=1.6),
             labels=tag_labels,
             outside_labels=OUTSIDE,
             balanced=balanced,
@@ -109,7 +109,19 @@ TASKS = {
             ClassifyObjective,
             classify_metrics.evaluate,
             "macro_f1",
-            Habits((2, 0), 1, 4, 10, 0.012, 1024, 4.0, least_dropout=0.3, label_smoothing=0.1, tuning_rate=0.6),
+            Habits(
+                (2, 0),
+                1,
+                4,
+                10,
+                0.012,
+                1024,
+                4.0,
+                least_restraint=0.3,
+                restraints=(1, 0.3),
+                label_smoothing=0.1,
+                tuning_rate=0.6,
+            ),
             labels=label_names,
             several_labels=is_multi_label,
             match_labels=classify_metrics.match_labels,

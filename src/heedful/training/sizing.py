@@ -74,12 +74,13 @@ def scratch_settings(
     if habits.running_text:  # read again and again, long tokens are learnt by heart, and new names cannot be spelt
         settings["vocabulary"] = max(round(settings["vocabulary"] * min(8 / passes, 1) ** 0.4 / 64) * 64, 448)
     gentleness = min(128 / width, 1) ** 0.5 * min(_GOOD_STEPS * batch / read, 1) ** 0.25  # for wide or long runs
-    restraint = min(max(0.06 * (math.log2(passes) - 1.5), habits.least_dropout), 0.3)  # against learning by heart
+    restraint = min(max(0.06 * (math.log2(passes) - 1.5), habits.least_restraint), 0.3)
+    dropout, token_noise = (round(restraint * share, 2) for share in habits.restraints)
     recipe = {
         "batch_tokens": batch,
         "context": _clip(round(batch / _LEAST_WINDOWS / 32) * 32, SHORTEST_CONTEXT, 128) * (1 + (width >= 256)),
-        "dropout": round(restraint * (1 - habits.noise_share), 2),
-        "token_noise": round(restraint * habits.noise_share, 2),
+        "dropout": dropout,
+        "token_noise": token_noise,
         "learning_rate": round(habits.learning_rate * gentleness, 5),
         "weight_decay": round(0.1 * max(passes / 16, 1), 2),
         "label_smoothing": habits.label_smoothing,
