@@ -72,7 +72,10 @@ def test_a_clearly_better_f1_outweighs_the_brier_score(trained, monkeypatch):
 
 
 def test_a_tagger_is_calibrated_on_its_words():
-    valid = examples("tag", 60, seed=1) + [(words, tags[::-1]) for words, tags in examples("tag", 30, seed=2)]
+    """A third of the sentences have every tag wrong: one temperature can mend only a doubt that all words share."""
+    wrong = {"B-PER": "O", "O": "B-LOC", "B-LOC": "B-PER"}
+    mislabelled = [(words, [wrong[tag] for tag in tags]) for words, tags in examples("tag", 30, seed=2)]
+    valid = examples("tag", 60, seed=1) + mislabelled
     model = heedful.train("tag", examples("tag"), valid=valid, steps=60, config=TINY | {"validations": 1}, quiet=True)
     record = model.training["calibration"]
     assert record["temperature"] > 1.2 and record["error_after"] < record["error_before"]
