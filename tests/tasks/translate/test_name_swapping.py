@@ -29,6 +29,12 @@ def test_both_sides_get_the_same_other_name():
     assert sum(len(pair.source) for pair in made) < 0.1 * sum(len(pair.source) for pair in PAIRS)
 
 
+def test_a_name_that_is_also_given_in_latin_letters_is_swapped_there_too():
+    made = with_names_swapped([Pair(f"{name} came.", f"{spelt} ({name}) आए।") for name, spelt in NAMES.items()])
+    names = [pair.source.removesuffix(" came.") for pair in made]
+    assert made and [pair.target for pair in made] == [f"{NAMES[name]} ({name}) आए।" for name in names]
+
+
 def test_the_direction_does_not_matter():
     back = with_names_swapped([Pair(pair.target, pair.source) for pair in PAIRS])
     assert [Pair(pair.target, pair.source) for pair in back] == with_names_swapped(PAIRS)

@@ -46,8 +46,8 @@ def with_names_swapped(pairs: Sequence[Pair]) -> list[Pair]:
     room, draw, made = _SHARE * stride * sum(len(latin) for latin, _ in texts), random.Random(0).choice, list[Pair]()
     while room > 0 and len(made) < _MOST_USES * len(names):
         row = draw(short)
-        swaps = [(old, draw(names)) for old in found[row]]
-        sides = [_replaced(texts[row][side], {old[side]: new[side] for old, new in swaps}) for side in (0, 1)]
+        swaps = {old: new for name in found[row] for old, new in zip(name, draw(names), strict=True)}
+        sides = [_replaced(text, swaps) for text in texts[row]]
         room -= len(sides[0])
         source, target = sides[::order]
         made.append(Pair(source, target, MADE_UP))
