@@ -62,7 +62,7 @@ _BANKING = Corpus("classify", "accuracy", ("banking77/train.csv",), test=("banki
 
 ROWS = {
     "multi30k-2m": Row(_MULTI30K, None, 120, 36),
-    "multi30k-10m": Row(_MULTI30K, None, 600, 39.5, Schedule(12, 3e-3, 192)),
+    "multi30k-10m": Row(_MULTI30K, None, 600, 39.5, Schedule(8, 1e-3, 96)),
     "hindi-10m": Row(_HINDI, None, 600, 32),
     "hindi-from-10m": Row(_HINDI, MULTILINGUAL, 600, 39),
     "hindi-from-1h": Row(_HINDI, MULTILINGUAL, 3600, 45),
